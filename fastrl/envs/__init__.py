@@ -14,6 +14,7 @@ from fastrl.envs.grids import (
     red_herring,
     red_herring_recovery,
 )
+from fastrl.envs.hard import azar, domingues, li, wainwright
 from fastrl.envs.mazes import maze
 from fastrl.envs.registry import ENVIRONMENTS, make
 from fastrl.envs.regret import jaksch_two_state, osband_chain, osband_random, osband_river_swim

@@ -55,7 +55,8 @@ def test_sizes_and_values(row):
 
 
 def test_every_environment_has_known_answers():
-    published = (Path(__file__).parent / "test_published.py").read_text()
+    files = "test_published.py", "test_hard.py"
+    published = "".join((Path(__file__).parent / name).read_text() for name in files)
     tested = {row[0] for row in KNOWN} | set(re.findall(r"envs\.(\w+)\(", published))
     assert set(envs.ENVIRONMENTS) == tested | {"bandit", "maze"}
 
