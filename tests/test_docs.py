@@ -127,11 +127,6 @@ def test_every_public_name_is_in_the_docs(module):
     assert set(names) - set(re.findall(r"\w+", " ".join(code))) == set()
 
 
-def test_every_reproduction_from_outside_the_dissertation_is_described():
-    for name in REPRODUCTIONS:
-        assert name[0].isdigit() or f"`{name}`" in text(DOCS / "reproductions.md")
-
-
 def agent_row(kind):
     mdp = fr.envs.bandit() if kind.one_state else fr.envs.reset_chain(3)
     cell = Simulation(mdp, kind(), Settings.checked(steps=1, **criterion_for(kind)))

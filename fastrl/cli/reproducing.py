@@ -1,5 +1,7 @@
 """`fastrl reproduce`."""
 
+import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -18,21 +20,21 @@ def reproduce(
     ] = None,
     everything: Annotated[bool, Option("--all", help="Run every one.")] = False,
     out: Annotated[Path, option("FOLDER", "For the pictures, the data and one page.")] = FOLDER,
-    quick: Annotated[
-        bool, Option("--quick", help="Run shrunken forms, in which only exact checks count.")
-    ] = False,
     json: Json = False,
 ) -> None:
     """Run published experiments again, and check their claims.
 
-    The exit status is 1 if a check fails.
+    Those already in the folder are reused, so it resumes after Ctrl-C. The exit status is 1 if a
+    check fails.
     """
     from fastrl import reproduce as studies
 
     if bool(names) == everything:
         raise ValueError("Give either names or --all. `fastrl list reproductions` shows the names.")
     each = None if json else lambda verdict: print(verdict, end="\n\n", flush=True)
-    verdicts = studies.reproduce(names or None, out, quick, each=each)
+    verdicts = studies.reproduce(
+        names or None, out, each=each, progress=partial(print, file=sys.stderr)
+    )
     print(to_json(verdicts.to_dict()) if json else verdicts.summary())
     if not verdicts.passed:
         raise typer.Exit(CHECK_FAILED)

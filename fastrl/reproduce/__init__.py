@@ -1,12 +1,16 @@
 """Published experiments, run again, with a verdict on each of their claims.
 
-A study is one module of `fastrl.reproduce.studies` whose `findings(quick)` yields a
+A study is one module of `fastrl.reproduce.studies` whose `findings()` yields a
 `findings.Finding` for each figure. `publishing.publish` writes any findings, a user's too.
 """
 
 import importlib
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
+from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fastrl import checks
@@ -22,25 +26,29 @@ __all__ = ["REPRODUCTIONS", "reproduce"]
 def reproduce(
     names: str | Iterable[str] | None,
     out: str | os.PathLike[str],
-    quick: bool = False,
     *,
     each: "Callable[[StudyVerdict], object] | None" = None,
+    progress: Callable[[str], object] | None = None,
 ) -> "Verdicts":
     """Run reproductions, and write their pictures, data, claims and one page to the folder `out`.
 
+    Those that the same code has already written there are reused, so a call resumes after Ctrl-C.
+
     Args:
         names: Keys of `REPRODUCTIONS`, such as "6.7". None means all.
-        quick: Run shrunken forms. They exercise everything but are too small to confirm a
-            statistical claim, so only their exact checks count.
         each: Called with each reproduction's verdict as soon as it is written.
+        progress: Called with a line of text as each study starts.
     """
+    from fastrl.reproduce import records
     from fastrl.reproduce.publishing import publish
 
     given = REPRODUCTIONS if names is None else names if isinstance(names, Iterable) else [names]
     wanted = [_checked(name) for name in ([given] if isinstance(given, str) else given)]
     if not wanted:
         raise ValueError(f"Name at least one reproduction: {', '.join(REPRODUCTIONS)}.")
-    return publish(_findings(wanted, checks.flag("quick", quick)), out, quick=quick, each=each)
+    source = records.source_digest()
+    stored = records.finished(Path(out).expanduser(), source)
+    return publish(_findings(wanted, stored, progress), out, each=each, source=source)
 
 
 def _checked(name: object) -> str:
@@ -49,14 +57,21 @@ def _checked(name: object) -> str:
     return checks.choice("reproduction", name, REPRODUCTIONS)
 
 
-def _findings(wanted: list[str], quick: bool) -> Iterator["Finding"]:
+def _findings(
+    wanted: list[str], stored: "dict[str, StudyVerdict]", progress: Callable[[str], object] | None
+) -> Iterator["Finding | StudyVerdict"]:
     """Each study runs once, however many of its figures are wanted, and stops after the last."""
-    for module, names in STUDIES.items():
-        if missing := set(wanted) & set(names):
-            study = importlib.import_module(f"fastrl.reproduce.studies.{module}")
-            for finding in study.findings(quick):
-                if finding.name in missing:
-                    yield finding
-                    missing.remove(finding.name)
-                if not missing:
-                    break
+    studies = {module: [n for n in names if n in wanted] for module, names in STUDIES.items()}
+    studies = {module: names for module, names in studies.items() if names}
+    began = time.monotonic()
+    for place, (module, names) in enumerate(studies.items(), 1):
+        reused = stored.keys() >= {*names}
+        if progress:
+            elapsed = timedelta(seconds=round(time.monotonic() - began))
+            doing = "reusing" if reused else "running"
+            progress(f"[{place}/{len(studies)}, {elapsed}] {doing} {', '.join(names)}")
+        if reused:
+            yield from (stored[name] for name in names)
+        else:
+            made = importlib.import_module(f"fastrl.reproduce.studies.{module}").findings()
+            yield from islice((finding for finding in made if finding.name in names), len(names))

@@ -2,8 +2,8 @@
 
     check("R-MAX earns more than Q-learning", greater(r_max_totals, q_learning_totals))
 
-A check must hold. A report is a published claim that hangs on details which cannot be recovered:
-its verdict is shown, and fails nothing.
+A check must hold. A report is a published claim that need not: its verdict is shown, and fails
+nothing. A timing is a report that depends on the computer.
 """
 
 import math
@@ -18,35 +18,38 @@ from fastrl.results.report.text import format_number
 
 
 class Evidence(NamedTuple):
-    """A measured value, its interval, what the claim `needs` of them, and whether that holds.
-
-    An `exact` value owes nothing to chance or to the number of runs.
-    """
+    """A measured value, its interval, what the claim `needs` of them, and whether that holds."""
 
     value: float
     low: float
     high: float
     needs: str
     holds: bool
-    exact: bool = False
 
 
 class Claim(NamedTuple):
-    """A statement and its evidence."""
+    """A statement, its evidence, the source's own figure if any, and why it may not reproduce."""
 
-    kind: Literal["check", "report"]
+    kind: Literal["check", "report", "timing"]
     text: str
     evidence: Evidence
+    published: str = ""
+    why: str = ""
 
 
-def check(text: str, evidence: Evidence) -> Claim:
-    """A claim that must hold."""
-    return Claim("check", text, evidence)
+def check(text: str, evidence: Evidence, *, published: str = "") -> Claim:
+    """A claim that must hold. `published` is the source's figure, such as "about 25"."""
+    return Claim("check", text, evidence, published)
 
 
-def report(text: str, evidence: Evidence) -> Claim:
-    """A claim whose verdict is only shown."""
-    return Claim("report", text, evidence)
+def report(text: str, evidence: Evidence, *, published: str = "", why: str = "") -> Claim:
+    """A claim whose verdict is only shown, with the reason `why` if it does not hold."""
+    return Claim("report", text, evidence, published, why)
+
+
+def timing(text: str, evidence: Evidence, *, published: str = "") -> Claim:
+    """A report about measured times, which differ between computers and between calls."""
+    return Claim("timing", text, evidence, published)
 
 
 def greater(a: ArrayLike, b: ArrayLike, confidence: float = 0.95) -> Evidence:
@@ -87,20 +90,31 @@ def covers(estimate: tuple[float, ...], expected: float) -> Evidence:
     return Evidence(value, low, high, needs, low <= expected <= high)
 
 
-def observed(value: SupportsFloat, needs: str, holds: object, *, exact: bool = False) -> Evidence:
+def observed(value: SupportsFloat, needs: str, holds: object) -> Evidence:
     """A single figure without an interval, such as a maximum over runs."""
-    return Evidence(float(value), math.nan, math.nan, needs, bool(holds), exact)
+    return Evidence(float(value), math.nan, math.nan, needs, bool(holds))
 
 
 def equals(value: float, expected: float) -> Evidence:
     """An exact value is the expected one, within rounding."""
     close = math.isclose(value, expected, rel_tol=1e-9, abs_tol=1e-9)
-    return observed(value, f"= {format_number(expected)}", close, exact=True)
+    return observed(value, f"= {format_number(expected)}", close)
 
 
 def share(flags: ArrayLike, confidence: float = 0.95) -> intervals.Estimate:
     """The share of true flags, with its exact interval, for `within` and `covers`."""
     return intervals.share(np.count_nonzero(flags), np.size(flags), confidence)
+
+
+def bootstrap(
+    statistic: Callable[[np.ndarray], Any], samples: Sequence[ArrayLike]
+) -> intervals.Estimate:
+    """A statistic of independent samples' means, with its 95% percentile interval."""
+    rng, arrays = np.random.default_rng(0), [np.asarray(sample, float) for sample in samples]
+    means = [[rng.choice(sample, len(sample)).mean() for sample in arrays] for _ in range(999)]
+    low, high = np.quantile([statistic(np.array(drawn)) for drawn in means], [0.025, 0.975])
+    value = statistic(np.array([sample.mean() for sample in arrays]))
+    return intervals.Estimate(float(value), float(low), float(high))
 
 
 def resampled(
@@ -109,14 +123,6 @@ def resampled(
     needs: str,
     holds: Callable[[float], bool],
 ) -> Evidence:
-    """A statistic of the samples' means. Its value decides; the bootstrap's interval is shown."""
-    from scipy import stats
-
-    def of_samples(*drawn: np.ndarray) -> float:
-        return float(statistic(np.array([sample.mean() for sample in drawn])))
-
-    arrays = [np.asarray(sample, float) for sample in samples]
-    options = {"n_resamples": 999, "method": "percentile", "rng": np.random.default_rng(0)}
-    low, high = stats.bootstrap(arrays, of_samples, **options).confidence_interval
-    value = of_samples(*arrays)
-    return Evidence(value, float(low), float(high), needs, bool(holds(value)))
+    """The value of `bootstrap(statistic, samples)` and both ends of its interval pass a test."""
+    estimate = bootstrap(statistic, samples)
+    return Evidence(estimate.value, estimate.low, estimate.high, needs, all(map(holds, estimate)))

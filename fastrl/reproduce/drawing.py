@@ -1,6 +1,8 @@
-"""The kinds of panel that the studies share. Error bars are one standard deviation."""
+"""The kinds of panel that the studies share, in one palette. Each explains its marks."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,35 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from fastrl.mdp import MDP
+from fastrl.results import intervals
+from fastrl.results.plots import figures
 from fastrl.results.plots.boxes import draw_boxes
-from fastrl.results.plots.figures import colours
 from fastrl.results.plots.maps import draw_values
+
+PALETTE = list(figures.colours(list("0123456789")).values())
+# These have the same colour in every picture.
+AGENTS = dict(zip(["R-MAX", "Delayed Q-learning", "Q-learning"], PALETTE, strict=False))
+
+
+def colours(names: Iterable[str]) -> dict[str, Any]:
+    """A colour for each name: its own if it is in `AGENTS`, and otherwise the next that is free."""
+    names = list(names)
+    taken = {name: AGENTS[name] for name in names if name in AGENTS}
+    free = itertools.cycle(colour for colour in PALETTE if colour not in taken.values())
+    return {name: taken.get(name) or next(free) for name in names}
+
+
+def explain(ax: Axes, sentence: str) -> None:
+    """Add a sentence to the note at the foot of the picture, unless it is there."""
+    figure: Any = ax.figure
+    note = next((text for text in figure.texts if text.get_gid() == "note"), None)
+    note = note or figure.text(0.01, 0.01, "", gid="note", size="small", color="0.3", va="bottom")
+    said, (width, height) = note.get_text().replace("\n", " "), figure.get_size_inches()
+    if sentence not in said:
+        rows = textwrap.wrap(f"{said} {sentence}".strip(), int(15 * width), break_on_hyphens=False)
+        note.set_text("\n".join(rows))
+        foot = (0.06 + 0.15 * len(rows)) / height
+        figure.get_layout_engine().set(rect=(0, foot, 1, 1 - foot))
 
 
 def bars(ax: Axes, series: Mapping[str, ArrayLike], ticks: Sequence[Any], **axis: Any) -> None:
@@ -19,26 +47,45 @@ def bars(ax: Axes, series: Mapping[str, ArrayLike], ticks: Sequence[Any], **axis
     `axis` goes to `ax.set`, as in the functions below.
     """
     width = 0.8 / len(series)
-    for i, (name, colour) in enumerate(colours(list(series)).items()):
+    for i, (name, colour) in enumerate(colours(series).items()):
         x = np.arange(len(ticks)) + (i + 0.5) * width - 0.4
-        mean, deviation = _moments(series[name])
-        ax.bar(x, mean, width, yerr=deviation, capsize=3, color=colour, label=name)
+        mean, errors = _means(ax, series[name], "Error bars")
+        ax.bar(x, mean, width, yerr=errors, capsize=3, color=colour, label=name)
     ax.set_xticks(range(len(ticks)), list(map(str, ticks)))
-    _finish(ax, len(series), axis)
+    _finish(ax, axis)
 
 
 def lines(ax: Axes, series: Mapping[str, ArrayLike], x: ArrayLike, **axis: Any) -> None:
-    """A line for each series: values (x,), or samples (x, runs)."""
-    for name, colour in colours(list(series)).items():
-        ax.errorbar(x, *_moments(series[name]), fmt="o-", ms=4, capsize=3, color=colour, label=name)
-    _finish(ax, len(series), axis)
+    """A line with markers for each series: values (x,), or samples (x, runs)."""
+    for (name, colour), marker in zip(colours(series).items(), itertools.cycle("osD^v")):
+        mean, errors = _means(ax, series[name], "Error bars")
+        ax.errorbar(x, mean, errors, marker=marker, ms=4, capsize=3, color=colour, label=name)
+    _finish(ax, axis)
+
+
+def curves(ax: Axes, series: Mapping[str, np.ndarray], x: ArrayLike, **axis: Any) -> None:
+    """A mean curve for each series (runs, x). Dashes differ, so that none hides another."""
+    styles = itertools.cycle(["-", "--", "-.", (0, (1, 1))])
+    for (name, colour), style in zip(colours(series).items(), styles, strict=False):
+        mean, errors = _means(ax, series[name].T, "Bands")
+        ax.plot(x, mean, color=colour, linestyle=style, label=name)
+        ax.fill_between(x, mean - errors[0], mean + errors[1], color=colour, alpha=0.25, lw=0)
+    _finish(ax, axis)
 
 
 def boxes(ax: Axes, samples: Mapping[Any, Any], **axis: Any) -> None:
-    """A box for each sample, with whiskers of 1.5 interquartile ranges."""
-    colour = colours([""])[""]
-    draw_boxes(ax, list(samples.values()), list(map(str, samples)), [colour] * len(samples))
-    _finish(ax, 1, axis)
+    """A box for each sample."""
+    names, mean = list(map(str, samples)), {"marker": "D", "ms": 4, "mfc": "white", "mec": "black"}
+    shades = [PALETTE[0]] * len(names)
+    draw_boxes(ax, list(samples.values()), names, shades, showmeans=True, meanprops=mean)
+    explain(ax, "Boxes: quartiles. Whiskers: up to 1.5 interquartile ranges. Diamonds: means.")
+    _finish(ax, axis)
+
+
+def baseline(ax: Axes, value: float, label: str, style: str = ":") -> None:
+    """A level to compare with, such as what a policy earns that learns nothing."""
+    ax.axhline(value, color="0.25", linestyle=style, linewidth=1.2, label=label)
+    _finish(ax, {})
 
 
 def squares(ax: Axes, mdp: MDP, values: np.ndarray, **axis: Any) -> None:
@@ -53,14 +100,23 @@ def squares(ax: Axes, mdp: MDP, values: np.ndarray, **axis: Any) -> None:
     ax.set(**axis)
 
 
-def _moments(given: Any) -> tuple[Any, Any]:
+def _means(ax: Axes, given: Any, marks: str) -> tuple[Any, Any]:
+    """Values as they are, or samples' means and the distances to their intervals' ends."""
     if np.ndim(given[0]) == 0:
         return given, None
-    return [np.mean(sample) for sample in given], [np.std(sample, ddof=1) for sample in given]
+    explain(ax, f"{marks}: 95% intervals of the mean.")
+    mean, low, high = np.transpose([_estimate(np.asarray(sample)) for sample in given])
+    return mean, np.array([mean - low, high - mean])
 
 
-def _finish(ax: Axes, n_series: int, axis: Mapping[str, Any]) -> None:
+def _estimate(sample: np.ndarray) -> intervals.Estimate:
+    if sample.dtype == bool:
+        return intervals.share(np.count_nonzero(sample), len(sample))
+    return intervals.mean(sample)
+
+
+def _finish(ax: Axes, axis: Mapping[str, Any]) -> None:
     ax.set(axisbelow=True, **axis)
     ax.grid(axis="y", alpha=0.25)
-    if n_series > 1:
+    if any(ax.get_legend_handles_labels()[1]):
         ax.legend(fontsize="small", frameon=False)

@@ -9,8 +9,9 @@ import pyarrow as pa
 from matplotlib.figure import Figure
 
 from fastrl.reproduce.claims import Claim
+from fastrl.reproduce.drawing import PALETTE
 from fastrl.results import Results
-from fastrl.results.plots.figures import panels as panels
+from fastrl.results.plots import figures
 from fastrl.results.report.text import TextTable
 
 
@@ -36,6 +37,14 @@ class Finding:
     title: str = ""
     notes: Sequence[str] = ()
     tables: Sequence[TextTable] = ()
+
+
+def panels(columns: int = 1, rows: int = 1, **options: Any) -> tuple[Figure, Any]:
+    """A picture and its Axes, in the studies' palette. `options` go to Matplotlib's `subplots`."""
+    picture, axes = figures.panels(columns, rows, **options)
+    for ax in picture.axes:
+        ax.set_prop_cycle(color=PALETTE)
+    return picture, axes
 
 
 def totals(results: Results, **columns: Any) -> np.ndarray:

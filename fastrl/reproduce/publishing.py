@@ -1,101 +1,115 @@
 """Writes findings to a folder: for each its pictures, Arrow data and claims, and one page."""
 
-import json
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import matplotlib as mpl
 import pyarrow as pa
+from matplotlib.figure import Figure
 
 from fastrl.atomic import replacing
+from fastrl.reproduce import records
 from fastrl.reproduce.findings import Finding
 from fastrl.reproduce.registry import REPRODUCTIONS
-from fastrl.reproduce.verdicts import UNDECIDED, WORDS, StudyVerdict, Verdicts
+from fastrl.reproduce.verdicts import FAILS, HOLDS, NOT_REPRODUCED, StudyVerdict, Verdicts
 from fastrl.results.report import page
 from fastrl.results.report.text import TextTable
 
 PAGE, TITLE = "index.html", "Reproductions"
-FORMAT = "fastrl reproduction 1"  # Tells a finding's record from any other JSON file.
-HONESTY = (
-    "Sources print few of their settings, so each section says which are printed and which are "
-    "ours. The numbered figures are from Mann's dissertation (2012). Claims are checked, not "
-    "curves. Our settings and margins were chosen so that the claims can hold: a pass shows that a "
-    "claim can be reproduced, not that it holds for all settings."
-)
 READING = (
-    "A check must hold. A report is a claim that hangs on details which we could not recover, or "
-    "one that did not reproduce: its verdict is shown, and fails nothing. Where a claim compares "
-    "two means, their difference is measured, with Welch's interval. Intervals are 95%, error bars "
-    "and bands one standard deviation, and whiskers 1.5 interquartile ranges, unless stated."
+    "The numbered figures are from Mann's dissertation (2012). Sources print few of their "
+    "settings, so each section says which are printed and which are ours, and a verdict is for "
+    "those settings. Intervals are 95% unless stated. Where a claim compares two means, ours is "
+    "their difference, with Welch's interval. A claim holds if its whole interval is as it needs."
 )
 
 
 def publish(
-    findings: Iterable[Finding],
+    findings: Iterable[Finding | StudyVerdict],
     out: str | os.PathLike[str],
     *,
-    quick: bool = False,
     each: Callable[[StudyVerdict], object] | None = None,
+    source: str = "",
 ) -> Verdicts:
     """Write each finding's files to the folder `out` as it comes, and then the page.
 
-    The page also shows the findings that earlier calls left there. `quick` marks the findings as
-    shrunken. `each` is called with each verdict as soon as it is written.
+    The page also shows the findings that earlier calls left there, even after Ctrl-C.
+
+    Args:
+        findings: A verdict stands for a finding that is already in the folder.
+        each: Called with each verdict as soon as it is written.
+        source: Identifies the code that made the findings, for `records.finished`.
     """
     folder, verdicts = Path(out).expanduser(), []
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / PAGE
     if path.exists() and f"<title>{TITLE}</title>".encode() not in path.read_bytes():
         raise FileExistsError(f"{path} is not a page of reproductions. Choose another folder.")
-    for finding in findings:
-        verdicts.append(_write(finding, folder, quick))
-        if each:
-            each(verdicts[-1])
-    page.write(path, TITLE, _blocks(folder))
+    try:
+        for found in findings:
+            verdicts.append(_write(found, folder, source) if isinstance(found, Finding) else found)
+            if each:
+                each(verdicts[-1])
+    finally:
+        page.write(path, TITLE, _blocks(folder))
     return Verdicts(tuple(verdicts), path)
 
 
-def _write(finding: Finding, folder: Path, quick: bool) -> StudyVerdict:
-    stem = f"figure-{finding.name}" if finding.name[:1].isdigit() else finding.name
-    pictures, tables = _named(stem, finding.picture, "png"), _named(stem, finding.data, "arrow")
-    for name, picture in pictures.items():
-        with replacing(folder / name) as file:
-            file.write(page.png(picture))
-    for name, table in tables.items():
-        with replacing(folder / name) as file, pa.ipc.new_file(file, table.schema) as writer:
-            writer.write_table(table)
+def _write(finding: Finding, folder: Path, source: str) -> StudyVerdict:
+    stem, files = records.stem(finding.name), {}
+    for name, picture in _named(stem, finding.picture).items():
+        files[f"{name}.png"], files[f"{name}.pdf"] = page.png(picture), _pdf(picture)
+    for name, table in _named(stem, finding.data).items():
+        files[f"{name}.arrow"] = _arrow(table)
     title = finding.title or REPRODUCTIONS.get(finding.name, "")
-    verdict = StudyVerdict(finding.name, title, tuple(finding.claims), (*pictures, *tables), quick)
+    verdict = StudyVerdict(finding.name, title, tuple(finding.claims), tuple(files))
     record = {
-        "format": FORMAT,
+        "source": source,
         **verdict.to_dict(),
         "printed": finding.printed,
         "ours": finding.ours,
         "notes": list(finding.notes),
         "tables": [sheet._asdict() for sheet in finding.tables],
     }
-    with replacing(folder / f"{stem}.json") as file:
-        file.write(json.dumps(record, indent=2).encode())
+    for name, content in files.items():
+        with replacing(folder / name) as file:
+            file.write(content)
+    records.write(folder, record)  # Last, since it marks the finding as finished.
     return verdict
 
 
-def _named(stem: str, items: Any, extension: str) -> dict[str, Any]:
-    """One item or a mapping of them, by file name."""
+def _pdf(picture: Figure) -> bytes:
+    file = io.BytesIO()
+    with mpl.rc_context({"pdf.fonttype": 42}):  # Publishers refuse the default, Type 3.
+        picture.savefig(file, format="pdf", metadata={"CreationDate": None})
+    return file.getvalue()
+
+
+def _arrow(table: pa.Table) -> bytes:
+    file = io.BytesIO()
+    with pa.ipc.new_file(file, table.schema) as writer:
+        writer.write_table(table)
+    return file.getvalue()
+
+
+def _named(stem: str, items: Any) -> dict[str, Any]:
+    """One item or a mapping of them, by file name without its extension."""
     several = isinstance(items, Mapping)
     parts = {f"{stem}-{key}": item for key, item in items.items()} if several else {stem: items}
     for name in parts:
         if not name or Path(name).name != name:
             raise ValueError(f"A finding's name is part of a file's, so it cannot be {name!r}.")
-    return {f"{name}.{extension}": item for name, item in parts.items()}
+    return parts
 
 
 def _blocks(folder: Path) -> Iterator[str]:
     """The page of every finding in the folder, whichever call wrote it."""
-    places = {name: place for place, name in enumerate(REPRODUCTIONS)}
-    records = sorted(_records(folder), key=lambda record: places.get(record["name"], len(places)))
-    yield from (page.paragraph(HONESTY), page.paragraph(READING), page.table(_overview(records)))
-    for record in records:
+    stored = records.read(folder)
+    yield from (page.paragraph(READING), page.table(_overview(stored)))
+    for record in stored:
         verdict = StudyVerdict.from_dict(record)
         yield page.heading(verdict.heading)
         for name in verdict.files:
@@ -107,19 +121,10 @@ def _blocks(folder: Path) -> Iterator[str]:
         yield page.table(verdict.sheet())
 
 
-def _records(folder: Path) -> Iterator[dict[str, Any]]:
-    opening = json.dumps({"format": FORMAT}, indent=2).removesuffix("\n}").encode()
-    for path in sorted(filter(Path.is_file, folder.glob("*.json"))):
-        with path.open("rb") as file:
-            ours = file.read(len(opening)) == opening
-        if ours:
-            yield json.loads(path.read_bytes())
-
-
-def _overview(records: list[dict[str, Any]]) -> TextTable:
-    words = [word for word in WORDS if word != UNDECIDED or any(r["quick"] for r in records)]
+def _overview(stored: list[dict[str, Any]]) -> TextTable:
+    words = HOLDS, FAILS, NOT_REPRODUCED
     rows = []
-    for record in records:
+    for record in stored:
         given = [claim["verdict"] for claim in record["claims"]]
         rows.append([record["name"], record["title"], *(str(given.count(w) or "") for w in words)])
     header = ["name", "subject", *map(str.lower, words)]

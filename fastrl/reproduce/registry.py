@@ -1,6 +1,6 @@
 """Which reproductions there are. Importing this loads none of them."""
 
-# Each module of `fastrl.reproduce.studies`, and the findings that its `findings(quick)` yields.
+# Each module of `fastrl.reproduce.studies`, and the findings that its `findings()` yields.
 STUDIES = {
     "gridworlds": {"4.1": "STAR-MAX, R-MAX and Q-learning on gridworlds of growing size"},
     "envelope_width": {"4.2": "STAR-MAX's reward falls as its envelope grows"},

@@ -9,11 +9,21 @@ from typing import Any, Self
 from fastrl.reproduce.claims import Claim, Evidence
 from fastrl.results.report.text import TextTable, format_interval, format_number, printable
 
-WORDS = HOLDS, FAILS, NOT_REPRODUCED, UNDECIDED = "holds", "FAILS", "not reproduced", "too few runs"
-SHRUNKEN = (
-    "A shrunken run, with fewer and shorter runs than the settings say: too small to confirm or "
-    "refute a claim, unless the claim is exact."
-)
+HOLDS, FAILS, NOT_REPRODUCED = "holds", "FAILS", "not reproduced"
+HEADER = ["claim", "published", "ours", "needs", "verdict"]
+
+
+def word(claim: Claim) -> str:
+    """A claim's verdict."""
+    return HOLDS if claim.evidence.holds else FAILS if claim.kind == "check" else NOT_REPRODUCED
+
+
+def cells(claim: Claim) -> list[str]:
+    """A claim as a row under `HEADER`."""
+    value, low, high, needs, _ = claim.evidence
+    interval = "" if math.isnan(low) or math.isnan(high) else format_interval(low, high, 4)
+    ours = f"{format_number(value)} {interval}".strip()
+    return [claim.text, claim.published, ours, needs, word(claim)]
 
 
 @dataclass(frozen=True)
@@ -24,7 +34,6 @@ class StudyVerdict:
     title: str
     claims: tuple[Claim, ...]
     files: tuple[str, ...]
-    quick: bool
 
     @property
     def heading(self) -> str:
@@ -33,24 +42,18 @@ class StudyVerdict:
 
     @property
     def passed(self) -> bool:
-        """Whether every check holds. In a shrunken run, only exact ones count."""
-        return FAILS not in map(self.word, self.claims)
-
-    def word(self, claim: Claim) -> str:
-        if self.quick and not claim.evidence.exact:
-            return UNDECIDED
-        if claim.evidence.holds:
-            return HOLDS
-        return FAILS if claim.kind == "check" else NOT_REPRODUCED
+        """Whether every check holds."""
+        return FAILS not in map(word, self.claims)
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON. A number that is not finite is None."""
         claims = [
-            {"kind": claim.kind, "claim": claim.text, "verdict": self.word(claim)}
+            {"kind": claim.kind, "claim": claim.text, "verdict": word(claim)}
+            | {"published": claim.published, "why": claim.why}
             | {name: _plain(value) for name, value in claim.evidence._asdict().items()}
             for claim in self.claims
         ]
-        head = {"name": self.name, "title": self.title, "quick": self.quick, "passed": self.passed}
+        head = {"name": self.name, "title": self.title, "passed": self.passed}
         return head | {"files": list(self.files), "claims": claims}
 
     @classmethod
@@ -59,27 +62,25 @@ class StudyVerdict:
         claims = []
         for claim in record["claims"]:
             fields: Any = (math.nan if claim[f] is None else claim[f] for f in Evidence._fields)
-            claims.append(Claim(claim["kind"], claim["claim"], Evidence(*fields)))
+            texts = claim.get("published", ""), claim.get("why", "")
+            claims.append(Claim(claim["kind"], claim["claim"], Evidence(*fields), *texts))
         files = tuple(record["files"])
-        return cls(record["name"], record["title"], tuple(claims), files, record["quick"])
+        return cls(record["name"], record["title"], tuple(claims), files)
+
+    def reasons(self) -> list[str]:
+        """Why claims do not hold, each reason once."""
+        return list(dict.fromkeys(c.why for c in self.claims if c.why and not c.evidence.holds))
 
     def sheet(self) -> TextTable:
-        rows = []
-        for claim in self.claims:
-            value, low, high, needs, *_ = claim.evidence
-            interval = "" if math.isnan(low) or math.isnan(high) else format_interval(low, high, 4)
-            measured = format_number(value)
-            rows.append([claim.text, claim.kind, self.word(claim), needs, measured, interval])
-        header = ["claim", "kind", "verdict", "needs", "measured", "interval"]
-        return TextTable(header, rows, "", [SHRUNKEN] * self.quick, labels=4)
+        return TextTable(HEADER, list(map(cells, self.claims)), "", self.reasons(), len(HEADER))
 
     def __str__(self) -> str:
         """Two lines a claim, since a terminal is too narrow for the table."""
-        sheet, lines = self.sheet(), [self.heading]
-        for text, kind, word, needs, value, interval in sheet.rows:
-            measured = f"{value} {interval}".strip()
-            lines += [f"  {word:<15}{text}", f"{'':<17}{measured}; the {kind} needs {needs}"]
-        return printable("\n".join([*lines, *sheet.notes]))
+        lines = [self.heading]
+        for text, published, ours, needs, verdict in map(cells, self.claims):
+            source = f"; published: {published}" * bool(published)
+            lines += [f"  {verdict:<15}{text}", f"{'':<17}{ours}; needs {needs}{source}"]
+        return printable("\n".join([*lines, *self.reasons()]))
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,8 @@ class Verdicts:
 
     def summary(self) -> str:
         """One line: how many claims hold, and where the page is."""
-        words = [verdict.word(claim) for verdict in self.verdicts for claim in verdict.claims]
-        counts = ", ".join(f"{word}: {words.count(word)}" for word in dict.fromkeys(words))
+        words = [word(claim) for verdict in self.verdicts for claim in verdict.claims]
+        counts = ", ".join(f"{kind}: {words.count(kind)}" for kind in dict.fromkeys(words))
         return f"Verdicts: {counts or 'none'}. See {self.page}"
 
     def __str__(self) -> str:

@@ -172,7 +172,7 @@ def test_list():
 
 
 def test_reproduce(monkeypatch, tmp_path):
-    assert parsed("reproduce 6.6 --quick --out figures")["passed"]
+    assert parsed("reproduce 6.6 --out figures")["passed"]
     assert list(tmp_path.glob("figures/*6.6.png"))
     failing = SimpleNamespace(passed=False, summary=lambda: "A check failed.")
     monkeypatch.setattr(fastrl.reproduce, "reproduce", lambda *_, **__: failing)

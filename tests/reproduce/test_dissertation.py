@@ -1,12 +1,9 @@
 """The dissertation's figures in shrunken form, and why some claims did not reproduce."""
 
 import numpy as np
-import pyarrow as pa
-import pytest
 
 import fastrl as fr
 from fastrl.reproduce import REPRODUCTIONS, claims, reproduce
-from fastrl.reproduce.registry import STUDIES
 from tests.twins import core_agents as twins
 
 FIGURES = ["4.1", "4.2", "4.4", "4.5", *(f"6.{n}" for n in range(6, 19)), "7.3", "7.4"]
@@ -15,17 +12,6 @@ FIGURES += [f"7.{n}" for n in range(6, 12)]
 
 def test_every_result_figure_is_listed():
     assert [name for name in REPRODUCTIONS if name[0].isdigit()] == FIGURES
-
-
-@pytest.mark.parametrize("study", [s for s, names in STUDIES.items() if names.keys() <= {*FIGURES}])
-def test_a_shrunken_study_writes_its_figures_and_its_exact_checks_hold(study, tmp_path):
-    verdicts = reproduce(STUDIES[study], tmp_path, quick=True)
-    assert [verdict.name for verdict in verdicts.verdicts] == list(STUDIES[study])
-    assert verdicts.passed and "shrunken" in verdicts.page.read_text()
-    for verdict in verdicts.verdicts:
-        picture, *tables = verdict.files
-        assert verdict.claims and picture == f"figure-{verdict.name}.png"
-        assert tables and all(len(pa.ipc.open_file(tmp_path / t).read_all()) for t in tables)
 
 
 def test_one_figure_of_a_study_is_written_alone(tmp_path):

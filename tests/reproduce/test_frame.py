@@ -40,21 +40,21 @@ def test_the_interval_decides_and_not_the_mean():
 def test_a_resampled_statistic():
     ratio = claims.resampled(lambda m: m[0] / m[1], [[1, 2, 3], [3, 4, 5]], "< 1", lambda x: x < 1)
     assert ratio.low < ratio.value == 0.5 < ratio.high and ratio.holds
+    assert not claims.resampled(np.sum, [[1, 2, 3]], "< 2.1", lambda x: x < 2.1).holds
 
 
 @pytest.mark.parametrize(
-    ("claim", "quick", "word"),
+    ("claim", "word"),
     [
-        (claims.check("c", TRUE), False, "holds"),
-        (claims.check("c", FALSE), False, "FAILS"),
-        (claims.report("c", FALSE), False, "not reproduced"),
-        (claims.check("c", FALSE), True, "too few runs"),
-        (claims.check("c", TRUE), True, "too few runs"),
-        (claims.check("c", claims.equals(1, 2)), True, "FAILS"),
+        (claims.check("c", TRUE, published="about 6"), "holds"),
+        (claims.check("c", FALSE, published="about 6"), "FAILS"),
+        (claims.report("c", FALSE, published="about 6"), "not reproduced"),
+        (claims.timing("c", FALSE, published="about 6"), "not reproduced"),
     ],
 )
-def test_only_a_failed_check_fails(claim, quick, word, tmp_path):
-    verdicts = publish([finding("mine", claim)], tmp_path, quick=quick)
+def test_only_a_failed_check_fails(claim, word, tmp_path):
+    verdicts = publish([finding("mine", claim)], tmp_path)
+    assert "about 6" in str(verdicts) and ">about 6<" in verdicts.page.read_text()
     assert verdicts.passed == (word != "FAILS")
     record = json.loads(json.dumps(verdicts.to_dict(), allow_nan=False))
     assert record["reproductions"][0]["claims"][0]["verdict"] == word

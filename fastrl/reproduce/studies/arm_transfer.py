@@ -31,7 +31,7 @@ TIES = "Where final values tie, each tied action counts in part."
 ADMISSIBLE = "A state is AH if W >= Q* for every action, and WAH if so for some alpha-good action."
 
 
-def findings(quick: bool) -> Iterator[Finding]:
+def findings() -> Iterator[Finding]:
     source_q, target = fr.solve(fr.envs.arm(2)).q, fr.envs.arm(3)
     heuristics = {
         kind: fr.transfer.biased_value_transfer(
@@ -45,7 +45,7 @@ def findings(quick: bool) -> Iterator[Finding]:
         for kind, w in heuristics.items()
         for base in bases
     ]
-    runs, episodes = (2, 600) if quick else (100, 5000)
+    runs, episodes = (100, 5000)
     results = fr.run(
         target,
         agents,
@@ -162,7 +162,7 @@ def admissible_states(admissible: dict[str, np.ndarray], states: np.ndarray) -> 
             check("States that are not terminal", equals(len(states), 1352)),
             check("AH states", equals(admissible["AH"].sum(), 341)),
             check("WAH states", equals(admissible["WAH"].sum(), 713)),
-            report("Few states are WAH", observed(weakly, "< 0.5", weakly < 0.5, exact=True)),
+            report("Few states are WAH", observed(weakly, "< 0.5", weakly < 0.5)),
         ],
     )
 

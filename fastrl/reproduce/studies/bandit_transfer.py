@@ -20,7 +20,7 @@ TIES = (
 DELAYED_Q = "The mappings of Figure 6.6. Delayed Q-learning (DQL) has m = 3 and epsilon1 = .01."
 
 
-def findings(quick: bool) -> Iterator[Finding]:
+def findings() -> Iterator[Finding]:
     source, target, mappings = fr.envs.transfer_bandits()
     heuristics = {
         name: fr.transfer.biased_value_transfer(
@@ -30,7 +30,7 @@ def findings(quick: bool) -> Iterator[Finding]:
     }
     yield values(target, heuristics)
 
-    runs = 5 if quick else 100
+    runs = 100
     starts = {"DQL": None} | heuristics
     base = fr.agents.DelayedQ(m=3, epsilon1=0.01)
     agents = [base.replace(initial_q=w, label=name) for name, w in starts.items()]

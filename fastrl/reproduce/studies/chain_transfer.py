@@ -12,7 +12,7 @@ BETAS = [0, 0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1]
 RICH_CHAIN = 1  # The action that enters it.
 
 
-def findings(quick: bool) -> Iterator[Finding]:
+def findings() -> Iterator[Finding]:
     source, target = fr.envs.reset_chain(), fr.envs.double_reset()
     source_q, good = fr.solve(source).q, fr.transfer.Mapping.nearest(source, target)
 
@@ -33,8 +33,8 @@ def findings(quick: bool) -> Iterator[Finding]:
     results = fr.run(
         target,
         [cell(kind, beta) for kind in ("good", "arbitrary") for beta in BETAS],
-        seeds=3 if quick else 100,
-        steps=5000 if quick else 100_000,
+        seeds=100,
+        steps=100_000,
         checkpoints=0,
         keep="policy",
         leap=False,

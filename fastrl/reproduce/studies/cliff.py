@@ -25,12 +25,12 @@ def cliff() -> fr.MDP:
     return fr.MDP.from_outcomes(outcomes, 1.0, START, label="Cliff walking")
 
 
-def findings(quick: bool) -> Iterator[Finding]:
+def findings() -> Iterator[Finding]:
     agents = [
         fr.agents.Sarsa(alpha=0.5, label="Sarsa"),
         fr.agents.QLearning(alpha=0.5, label="Q-learning"),
     ]
-    seeds = 4 if quick else 1000
+    seeds = 1000
     results = fr.run(cliff(), agents, seeds=seeds, episodes=500, checkpoints="episode")
     late, optimal = {}, {}
     for agent, cell in zip(agents, results.cells, strict=True):

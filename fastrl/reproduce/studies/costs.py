@@ -52,20 +52,18 @@ def _sample_complexity(name: str, seeds: int) -> str:
     return f"{np.median(runs['sample_complexity'].fill_null(np.inf)):.3g}"
 
 
-def findings(quick: bool) -> Iterator[Finding]:
-    sizes = [8, 16] if quick else [8, 16, 32, 64, 128]
+def findings() -> Iterator[Finding]:
+    sizes = [8, 16, 32, 64, 128]
     costs = {name: np.array([_step_and_space(name, size) for size in sizes]).T for name in SLIDES}
     claims, rows = [], []
     for name, (step, space, complexity) in SLIDES.items():
         times, held = costs[name]
         in_time, in_space = np.polyfit(np.log(sizes), np.log(costs[name].T), 1)[0]
         expected = 2 if "S²" in space else 1
-        evidence = observed(
-            in_space, f"nearest {expected}", round(in_space) == expected, exact=True
-        )
+        evidence = observed(in_space, f"nearest {expected}", round(in_space) == expected)
         claims.append(check(f"The exponent of S in the space of {name}", evidence))
         measured = f"{times[-1]:,.0f} ns (S^{in_time:.1f})", f"{held[-1] / 1e3:,.0f} kB"
-        counted = _sample_complexity(name, 2 if quick else 21)
+        counted = _sample_complexity(name, 21)
         rows.append([name, step, measured[0], space, measured[1], complexity, counted])
 
     picture, axes = panels(2)

@@ -21,8 +21,8 @@ def random_walk_steps(maze: fr.MDP) -> float:
     return float(-maze.start @ fr.evaluate(costs, np.full(maze.allowed.shape, 1 / 4)))
 
 
-def findings(quick: bool) -> Iterator[Finding]:
-    maze, runs = fr.envs.dyna_maze(), 3 if quick else 300
+def findings() -> Iterator[Finding]:
+    maze, runs = fr.envs.dyna_maze(), 300
     steps, needed = {}, {}
     picture, ax = panels()
     for n, printed in BOOK.items():

@@ -13,7 +13,7 @@ from fastrl.reproduce.findings import Finding, panels, totals
 SIZE = 17
 
 
-def findings(quick: bool) -> Iterator[Finding]:
+def findings() -> Iterator[Finding]:
     bands = [fr.envs.gridworld_envelope(SIZE, width) for width in (1, 2, 4, 6, 8, 11, 16)]
     states = [int(band.sum()) for band in bands]
     rule = fr.envs.gridworld_recovery(SIZE)
@@ -21,7 +21,7 @@ def findings(quick: bool) -> Iterator[Finding]:
         fr.agents.StarMax(m=5, epsilon1=0.01, envelope=band, recovery=rule, tags={"states": count})
         for band, count in zip(bands, states, strict=True)
     ]
-    runs, mdp = 3 if quick else 30, fr.envs.gridworld(SIZE)
+    runs, mdp = 30, fr.envs.gridworld(SIZE)
     results = fr.run(
         mdp, agents, seeds=runs, episodes=200, horizon=1000, criterion="discounted", checkpoints=0
     )

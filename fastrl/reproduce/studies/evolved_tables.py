@@ -16,8 +16,8 @@ NEEDED |= {5: {0: 0.5, 1: 0.5}, 6: {0: 0.8}}
 NEEDLESS = {i: range(i, 4) for i in (1, 2, 3, 4)} | {5: range(2, 4), 6: range(2, 4)}
 
 
-def findings(quick: bool) -> Iterator[Finding]:
-    runs, generations = (2, 2) if quick else (40, 20)
+def findings() -> Iterator[Finding]:
+    runs, generations = (40, 20)
     learner, bits = fr.agents.RMax(m=10, epsilon1=0.01), {}
     evolve = partial(fr.multitask.eet, generations=generations, steps=200, leap=False)
     for i in NEEDED:

@@ -10,8 +10,8 @@ from fastrl.reproduce.drawing import squares
 from fastrl.reproduce.findings import Finding, by_run, panels, totals_by_agent
 
 
-def findings(quick: bool) -> Iterator[Finding]:
-    runs, lessons, steps = (3, 20_000, 5000) if quick else (30, 10**6, 50_000)
+def findings() -> Iterator[Finding]:
+    runs, lessons, steps = (30, 10**6, 50_000)
     mdp, teacher = fr.envs.figure_eight(), fr.agents.QLearning(initial_q=20)
     taught = fr.run(mdp, teacher, seeds=range(runs, 2 * runs), steps=lessons, keep="visits")
     visits = taught.array("visits").sum(axis=2)

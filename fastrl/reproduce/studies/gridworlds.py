@@ -26,15 +26,15 @@ def agents(mdp: fr.MDP, size: int) -> list[fr.agents.Agent]:
     ]
 
 
-def findings(quick: bool) -> Iterator[Finding]:
-    sizes = [5, 7] if quick else [5, 7, 10, 12, 15, 17]
+def findings() -> Iterator[Finding]:
+    sizes = [5, 7, 10, 12, 15, 17]
     runs, visits, total = [], {}, {}
     for size in sizes:
         mdp = fr.envs.gridworld(size)
         results = fr.run(
             mdp,
             agents(mdp, size),
-            seeds=3 if quick else 30,
+            seeds=30,
             episodes=200,
             horizon=1000,
             criterion="discounted",

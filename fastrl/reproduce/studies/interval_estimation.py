@@ -22,21 +22,21 @@ GRIDS: dict[str, tuple[Any, dict[str, list[float]]]] = {
 }
 
 
-def _tuned(mdp: fr.MDP, name: str, seeds: range, quick: bool) -> Any:
+def _tuned(mdp: fr.MDP, name: str, seeds: range) -> Any:
     kind, grid = GRIDS[name]
-    agents = fr.grid(kind, **{key: values[: 2 if quick else None] for key, values in grid.items()})
+    agents = fr.grid(kind, **grid)
     results = fr.run(mdp, agents, seeds=seeds, steps=STEPS, checkpoints=0)
     best = np.argmax([totals(cell).mean() for cell in results.cells])
     return agents[best].replace(label=name)
 
 
-def findings(quick: bool) -> Iterator[Finding]:
-    tuning, testing = (range(2), range(2, 5)) if quick else (range(100), range(100, 600))
+def findings() -> Iterator[Finding]:
+    tuning, testing = (range(100), range(100, 600))
     picture, axes = panels(2)
     claims, rows, data = [], [], []
     tasks = {"RiverSwim": fr.envs.river_swim(), "SixArms": fr.envs.six_arms()}
     for (task, mdp), ax in zip(tasks.items(), axes, strict=True):
-        agents = [_tuned(mdp, name, tuning, quick) for name in GRIDS]
+        agents = [_tuned(mdp, name, tuning) for name in GRIDS]
         results = fr.run(mdp, agents, seeds=testing, steps=STEPS, checkpoints=0)
         total = {name: totals(results, agent=name) / 1e6 for name in GRIDS}
         for agent in agents:

@@ -13,10 +13,10 @@ from fastrl.reproduce.findings import Finding, by_run, panels, totals_by_agent
 TAU, DOMAINS = 20, (1, 2, 3, 4)
 
 
-def findings(quick: bool) -> Iterator[Finding]:
-    yield tables("7.7", 4, 3 if quick else 100)
-    yield tables("7.8", 10, 3 if quick else 100)
-    yield new_tasks(3 if quick else 400)
+def findings() -> Iterator[Finding]:
+    yield tables("7.7", 4, 100)
+    yield tables("7.8", 10, 100)
+    yield new_tasks(400)
 
 
 def tables(name: str, n_actions: int, runs: int) -> Finding:

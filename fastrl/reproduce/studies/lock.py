@@ -17,8 +17,8 @@ AGENTS = [
 ]
 
 
-def findings(quick: bool) -> Iterator[Finding]:
-    sizes, seeds = ([4, 6, 8], 4) if quick else ([4, 6, 8, 10, 12, 14, 16, 18], 40)
+def findings() -> Iterator[Finding]:
+    sizes, seeds = ([4, 6, 8, 10, 12, 14, 16, 18], 40)
     sweeps = []
     for size in sizes:
         lock, steps = fr.envs.combination_lock(size, 2, eta=1), 100_000 + 20 * 2**size
@@ -38,9 +38,13 @@ def findings(quick: bool) -> Iterator[Finding]:
     claims = [check(text, observed(unfinished, "no run with a loss", unfinished == 0))]
     for name, samples in mistakes.items():
         doubles = name == "Q-learning"
-        evidence = resampled(growth, samples[upper], "> 1.5" if doubles else "< 1.5", (1.5).__lt__)
+        evidence = resampled(
+            growth,
+            samples[upper],
+            *(("> 1.5", (1.5).__lt__) if doubles else ("< 1.5", (1.5).__gt__)),
+        )
         text = f"The factor by which {name}'s mistakes grow with each state, on the longer locks"
-        claims.append(report(text, evidence._replace(holds=evidence.holds == doubles)))
+        claims.append(report(text, evidence))
 
     picture, ax = panels()
     means = {name: np.mean(samples, axis=1) for name, samples in mistakes.items()}

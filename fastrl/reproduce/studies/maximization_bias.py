@@ -29,8 +29,8 @@ def lefts(agent: fr.Agent, runs: int) -> tuple[np.ndarray, np.ndarray]:
     return counts[:, :PLOTTED] == 1, 100 * counts[:, -1] / (LATE[1] - LATE[0])
 
 
-def findings(quick: bool) -> Iterator[Finding]:
-    runs = 20 if quick else 10_000
+def findings() -> Iterator[Finding]:
+    runs = 10_000
     plain, plain_late = lefts(fr.agents.QLearning(alpha=0.1, explore=0.1, initial_q=0), runs)
     double, double_late = lefts(fr.agents.DoubleQ(alpha=0.1, explore=0.1, initial_q=0), runs)
     curves = {"Q-learning": 100 * plain.mean(0), "Double Q-learning": 100 * double.mean(0)}

@@ -30,7 +30,7 @@ def pruning(domain: fr.multitask.Domain) -> tuple[np.ndarray, dict[str, Any]]:
     return pruned, {"picture": picture, "data": pa.table(columns), "ours": ours}
 
 
-def findings(quick: bool) -> Iterator[Finding]:
+def findings() -> Iterator[Finding]:
     pruned, shown = pruning(fr.multitask.example_domain("maxima"))
     yield Finding(
         name="7.3",

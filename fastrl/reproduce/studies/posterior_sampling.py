@@ -68,8 +68,8 @@ def _papers_means(runs: pa.Table, per: str) -> tuple[float, float, float]:
     return median, low, high
 
 
-def findings(quick: bool) -> Iterator[Finding]:
-    seeds = 3 if quick else 200
+def findings() -> Iterator[Finding]:
+    seeds = 200
     picture, axes = panels(len(COLUMNS))
     claims, rows, data = [], [], []
     for (column, (env, criterion, *figures)), ax in zip(COLUMNS.items(), axes, strict=True):

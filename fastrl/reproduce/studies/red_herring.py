@@ -45,15 +45,15 @@ def gain(results: fr.Results, share: float) -> Evidence:
     return greater(totals(results, agent_share=share), totals(results, agent_share=0), 0.98)
 
 
-def findings(quick: bool) -> Iterator[Finding]:
+def findings() -> Iterator[Finding]:
     optimal = fr.solve(fr.envs.red_herring()).policy
-    many, few = (2, 2) if quick else (500, 30)
+    many, few = (500, 30)
     main = drop("optimal recovery", lambda _: optimal, many)
     variants = {
         "with the shortest way back as the rule": drop(
             "shortest", fr.envs.red_herring_recovery, few
         ),
-        "over 500 episodes": drop("long", lambda _: optimal, few, episodes=30 if quick else 500),
+        "over 500 episodes": drop("long", lambda _: optimal, few, episodes=500),
         "with pairs dropped, not states": drop("pairs", lambda _: optimal, few, pairs=True),
     }
 

@@ -15,9 +15,9 @@ TAU = 10
 CHAINS = "Chains of 15 states and 4 actions, equally likely, at discount .95."
 
 
-def findings(quick: bool) -> Iterator[Finding]:
+def findings() -> Iterator[Finding]:
     domains = {i: fr.multitask.reset_domain(i) for i in (1, 2, 3, 4)}
-    runs, steps = (3, 500) if quick else (100, 5000)
+    runs, steps = (100, 5000)
     yield table_sizes(domains, runs)
 
     results = {i: compare(domain, runs, steps) for i, domain in domains.items()}
@@ -56,7 +56,7 @@ def table_sizes(domains: dict[int, fr.multitask.Domain], runs: int) -> Finding:
     ]
     for i, domain in domains.items():
         largest, limit = sizes[f"R{i}"].max(), i * domain.n_states
-        evidence = observed(largest, f"<= {limit}", largest <= limit, exact=True)
+        evidence = observed(largest, f"<= {limit}", largest <= limit)
         claims.append(check(f"R{i}: no table exceeds the domain's complexity", evidence))
     picture, ax = panels()
     boxes(ax, sizes, xlabel="domain", ylabel="pairs in the table")

@@ -46,11 +46,11 @@ def bandits(n_states: int, n_actions: int, gamma: float) -> fr.MDP:
 FAMILIES = {"Reset chain": fr.envs.reset_chain, "Noisy bandits": bandits}
 
 
-def findings(quick: bool) -> Iterator[Finding]:
+def findings() -> Iterator[Finding]:
     picture, axes = panels(len(AXES), len(FAMILIES))
     claims, rows, data, highest = [], [], [], 0.0
     for (family, factory), row in zip(FAMILIES.items(), axes, strict=True):
-        sweeps = [_sweep(factory, axis, quick) for axis in AXES]
+        sweeps = [_sweep(factory, axis) for axis in AXES]
         for axis, results, ax in zip(AXES, sweeps, row, strict=True):
             scaling = results.scaling("sample_complexity", by=axis.by)
             scaling.plot(theory=True, ax=ax)
@@ -91,9 +91,9 @@ def findings(quick: bool) -> Iterator[Finding]:
     )
 
 
-def _sweep(factory: Any, axis: Axis, quick: bool) -> fr.Results:
-    given: dict[str, Any] = BASE | {axis.parameter: axis.values[: 2 if quick else None]}
-    epsilon, seeds = given.pop("epsilon"), 3 if quick else 80
+def _sweep(factory: Any, axis: Axis) -> fr.Results:
+    given: dict[str, Any] = BASE | {axis.parameter: axis.values}
+    epsilon, seeds = given.pop("epsilon"), 80
     mdps = fr.grid(factory, **given)
     return fr.run(mdps, AGENTS, epsilon=epsilon, until="settled", seeds=seeds, checkpoints=0)
 

@@ -10,7 +10,7 @@ from fastrl.reproduce.findings import Finding, panels, totals_by_agent
 V_MAX = 20  # An episode pays 20 at most once.
 
 
-def findings(quick: bool) -> Iterator[Finding]:
+def findings() -> Iterator[Finding]:
     source, target = fr.envs.red_herring(), fr.envs.taxi()
     source_q, good = fr.solve(source).q, fr.transfer.Mapping.nearest(source, target)
 
@@ -33,7 +33,7 @@ def findings(quick: bool) -> Iterator[Finding]:
         "(b) Arbitrary mapping": [arbitrary(base, 0.02) for base in bases],
         "The same without bias": [arbitrary(base, 0) for base in bases],
     }
-    runs, episodes = (2, 100) if quick else (30, 5000)
+    runs, episodes = (30, 5000)
     agents = [bases, *transfers.values()]
     results = fr.run(
         target, agents, seeds=runs, episodes=episodes, horizon=200, criterion="discounted"

@@ -13,8 +13,8 @@ from fastrl.results.report.text import TextTable
 STEPS, EVERY = 8000, 100
 
 
-def findings(quick: bool) -> Iterator[Finding]:
-    mdp, runs = fr.envs.windy_gridworld(), 4 if quick else 1000
+def findings() -> Iterator[Finding]:
+    mdp, runs = fr.envs.windy_gridworld(), 1000
     sarsa = fr.agents.Sarsa(alpha=0.5, explore=0.1, initial_q=0)
     results = fr.run(mdp, sarsa, seeds=runs, steps=STEPS, checkpoints=STEPS // EVERY)
     step = np.arange(0, STEPS + 1, EVERY)
