@@ -11,7 +11,9 @@ REFRESH_SECONDS = 0.25
 
 
 @contextmanager
-def progress_bar(show: bool | None, total: int, done: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(
+    show: bool | None, total: int, done: int, title: str = "Runs"
+) -> Iterator[Callable[[int], None]]:
     """Gives a function that counts finished runs. A call that ends at once shows no bar."""
     watched = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
     if not (watched if show is None else show):
@@ -25,7 +27,7 @@ def progress_bar(show: bool | None, total: int, done: int) -> Iterator[Callable[
 
     def draw(stored: int) -> None:
         if show or not closed.wait(QUIET_SECONDS):
-            _draw(total, stored, lambda: done, closed)
+            _draw(title, total, stored, lambda: done, closed)
 
     thread = threading.Thread(target=draw, args=(done,), daemon=True)
     thread.start()
@@ -36,9 +38,11 @@ def progress_bar(show: bool | None, total: int, done: int) -> Iterator[Callable[
         thread.join()
 
 
-def _draw(total: int, stored: int, done: Callable[[], int], closed: threading.Event) -> None:
+def _draw(
+    title: str, total: int, stored: int, done: Callable[[], int], closed: threading.Event
+) -> None:
     bar = _bar()
-    task = bar.add_task("Runs", total=total, completed=stored)
+    task = bar.add_task(title, total=total, completed=stored)
     if bar.console.is_jupyter:  # Rich's live display needs ipywidgets there, and this does not.
         from IPython.display import display
 

@@ -87,19 +87,58 @@ def run(
         >>> len(results.cells), len(results.runs)
         (2, 20)
     """
+    given: dict[str, Any] = {"steps": steps, "episodes": episodes, "until": until, "leap": leap}
+    given |= {"criterion": criterion, "checkpoints": checkpoints, "keep": keep, "record": record}
+    n_jobs = checked_n_jobs(n_jobs)
+    progress = None if progress is None else checks.flag("progress", progress)
+    cells = cells_of(envs, agents, seeds, horizon=horizon, epsilon=epsilon, **given)
+    return run_cells(cells, n_jobs, out, progress)
+
+
+def cells_of(
+    envs: Any, agents: Any, seeds: Any, *, horizon: Any = None, epsilon: Any = None, **given: Any
+) -> list[CellSpec]:
+    """The checked cells for these arguments of `run`."""
     env_list = [grids.checked_env(env) for env in grids.listed("envs", envs)]
     agent_list = [grids.checked_agent(agent) for agent in grids.listed("agents", agents)]
     horizons, epsilons = grids.listed("horizon", horizon), grids.listed("epsilon", epsilon)
     grids.check_cells(n_cells := len(env_list) * len(agent_list) * len(horizons) * len(epsilons))
-    given: dict[str, Any] = {"steps": steps, "episodes": episodes, "until": until, "leap": leap}
-    given |= {"criterion": criterion, "checkpoints": checkpoints, "keep": keep, "record": record}
     settings = [CellSettings(value, horizon=h, **given) for h in horizons for value in epsilons]
-    n_jobs = checked_n_jobs(n_jobs)
-    progress = None if progress is None else checks.flag("progress", progress)
-    cells = checked_cells(env_list, agent_list, settings, checked_seeds(seeds, n_cells))
+    return checked_cells(env_list, agent_list, settings, checked_seeds(seeds, n_cells))
+
+
+def run_cells(
+    cells: list[CellSpec],
+    n_jobs: int | None,
+    out: str | os.PathLike[str] | None,
+    progress: bool | None,
+) -> Results:
+    """The runs of checked cells, which all have the same seeds."""
     _check_memory(cells, in_memory=out is None)
     infos = [cell.info for cell in cells]
-    ids = ids_of(infos)
+    with ExitStack() as stack:
+        folder = None if out is None else stack.enter_context(store.Store(out, infos))
+        chunks = list(folder.chunks) if folder else []
+        try:
+            compute_missing(cells, chunks, folder, n_jobs, progress)
+        except KeyboardInterrupt as interrupt:
+            if not folder:
+                tables = tables_of(infos, chunks)
+                vars(interrupt)["results"] = Results(tables.take(tables.positions >= 0))
+                interrupt.add_note("This exception's `results` holds the runs that had finished.")
+            raise
+        tables = tables_of(infos, chunks)
+        return Results(folder.finish(tables) if folder else tables)
+
+
+def compute_missing(
+    cells: list[CellSpec],
+    chunks: list[Chunk],
+    folder: "store.Store | None",
+    n_jobs: int | None,
+    progress: bool | None,
+) -> None:
+    """Add the cells' runs that `chunks` lacks to that list, and to the folder."""
     warned: set[int] = set()
 
     def deliver(result: Result) -> None:
@@ -109,25 +148,19 @@ def run(
             warned.add(result.cell)
             _warn(cells[result.cell], result.warnings, len(warned))
 
-    with ExitStack() as stack:
-        folder = None if out is None else stack.enter_context(store.Store(out, infos))
-        chunks = list(folder.chunks) if folder else []
-        try:
-            if rows := _missing_rows(ids, len(cells), chunks):
-                missing = sum(map(len, rows.values()))
-                with progress_bar(progress, len(ids), len(ids) - missing) as advance:
-                    workers = start_workers(n_jobs, missing, cells[0].settings.steps)
-                    if not workers.remote:
-                        load_kernels((cells[i].example for i in rows), lambda: local_cores(n_jobs))
-                    execute(Scheduler(cells, rows, workers), workers, deliver)
-        except KeyboardInterrupt as interrupt:
-            if not folder:
-                tables = _tables(infos, ids, chunks)
-                vars(interrupt)["results"] = Results(tables.take(tables.positions >= 0))
-                interrupt.add_note("This exception's `results` holds the runs that had finished.")
-            raise
-        tables = _tables(infos, ids, chunks)
-        return Results(folder.finish(tables) if folder else tables)
+    if rows := _missing_rows([cell.info for cell in cells], chunks):
+        total, missing = sum(len(cell.info.seeds) for cell in cells), sum(map(len, rows.values()))
+        with progress_bar(progress, total, total - missing) as advance:
+            workers = start_workers(n_jobs, missing, cells[0].settings.steps)
+            if not workers.remote:
+                load_kernels((cells[i].example for i in rows), lambda: local_cores(n_jobs))
+            execute(Scheduler(cells, rows, workers), workers, deliver)
+
+
+def tables_of(cells: list[CellInfo], chunks: list[Chunk]) -> RunTables:
+    """The cells' runs, as found in the chunks."""
+    index = ChunkIndex(chunks)
+    return RunTables(cells, index, index.find(ids_of(cells)))
 
 
 def _check_memory(cells: list[CellSpec], in_memory: bool) -> None:
@@ -139,22 +172,19 @@ def _check_memory(cells: list[CellSpec], in_memory: bool) -> None:
         check_memory("These results", size, instead)
 
 
-def _tables(cells: list[CellInfo], ids: np.ndarray, chunks: list[Chunk]) -> RunTables:
-    index = ChunkIndex(chunks)
-    return RunTables(cells, index, index.find(ids))
-
-
-def _missing_rows(ids: np.ndarray, n_cells: int, stored: list[Chunk]) -> dict[int, np.ndarray]:
+def _missing_rows(cells: list[CellInfo], stored: list[Chunk]) -> dict[int, np.ndarray]:
     """The runs to compute, by cell. One that several cells share is computed once."""
+    ids = ids_of(cells)
     wanted = np.zeros(len(ids), bool)
     wanted[np.unique(ids, return_index=True)[1]] = True
     if stored:
         wanted &= ~ChunkIndex(stored).has_whole(ids)
-    rows = (row.nonzero()[0] for row in wanted.reshape(n_cells, -1))
+    ends = np.cumsum([len(cell.seeds) for cell in cells])
+    rows = (row.nonzero()[0] for row in np.split(wanted, ends[:-1]))
     return {cell: missing for cell, missing in enumerate(rows) if len(missing)}
 
 
 def _warn(cell: CellSpec, messages: list[str], n_warned: int) -> None:
     more = " Further cells' warnings are not shown." * (n_warned == WARNED_CELLS)
     for message in messages if n_warned <= WARNED_CELLS else ():
-        warnings.warn(f"{cell.name}: {message}{more}", stacklevel=5)
+        warnings.warn(f"{cell.name}: {message}{more}", stacklevel=7)

@@ -19,22 +19,26 @@ WRITERS = {".parquet": parquet.ParquetWriter, ".csv": csv.CSVWriter, ".arrow": p
 
 def write_table(results: Results, target: Path, table: str | None) -> Path:
     """See `Results.export`."""
-    suffix = checks.choice("file type", target.suffix.lower(), WRITERS)
+    checks.choice("file type", target.suffix.lower(), WRITERS)
     default = stem if (stem := target.stem.lower()) in TABLES else "runs"
     name = checks.choice("table", default if table is None else table, TABLES)
-    batches: Iterable[Any]
     if name == "curves":
-        schema, batches = results.curves_schema, results.iter_curves()
+        write_batches(target, results.curves_schema, results.iter_curves(), results.runs)
     else:
         whole = results.runs if name == "runs" else results.summary()
-        schema, batches = whole.schema, whole.to_batches()
+        write_batches(target, whole.schema, whole.to_batches(), results.runs)
+    return target
+
+
+def write_batches(target: Path, schema: pa.Schema, batches: Iterable[Any], texts: pa.Table) -> None:
+    """Write a table in the format that the file's name says. `texts` holds all of its labels."""
+    suffix = target.suffix.lower()
     with replacing(target) as file:
-        if suffix == ".csv" and not _is_ascii(results.runs):
+        if suffix == ".csv" and not _is_ascii(texts):
             file.write(codecs.BOM_UTF8)  # Without it, Excel garbles such labels.
         with WRITERS[suffix](file, schema) as writer:
             for batch in batches:
                 writer.write_batch(_without_formulas(batch) if suffix == ".csv" else batch)
-    return target
 
 
 def _is_ascii(table: pa.Table) -> bool:
