@@ -26,9 +26,10 @@ class AdaptiveRTDP(Agent):
         explore: In its place, the probability of a uniformly drawn action.
         explore_decay: Makes it explore / n^explore_decay at a state's nth visit.
         v_max, initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
     Departures: the temperature is constant, where the paper's falls by a schedule that was made for
-    its task; ties break at random.
+    its task.
     """
 
     facts = Facts("Barto, Bradtke and Singh (1995)", "None", "O(SA)", "O(S²A)")
@@ -42,6 +43,7 @@ class AdaptiveRTDP(Agent):
     temperature: float = toolkit.positive()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule("redraw")
 
     def check(self) -> None:
         if self.explore_decay and self.explore is None:

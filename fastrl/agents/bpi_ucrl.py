@@ -28,6 +28,7 @@ class BPIUCRL(Agent):
         delta: The most probability with which it stops on a policy that loses more than epsilon.
         scale: It multiplies the radii. Below 1 it gives up that guarantee.
         exploration_table: The pairs that it may try, boolean (S, A).
+        ties: How it chooses among the best actions; see docs/agents.md.
 
     Departures: the paper knows the rewards and the first state. Here mean rewards have intervals
     that hold at every count, the start distribution has a set like any pair's, and the end of an
@@ -48,10 +49,11 @@ class BPIUCRL(Agent):
     delta: float = toolkit.failure_probability(0.05)
     scale: float = toolkit.number(1.0, 0)
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def setup(self, task: Task) -> None:
         first = toolkit.initial_values(self, task, 0.0)
-        self.upper, self.lower = toolkit.StageTable(task, first), toolkit.StageTable(task, first)
+        self.upper, self.lower = (toolkit.StageTable(task, first, ties=self.ties) for _ in range(2))
         self.is_bounded = np.isfinite(first) & ~task.terminal[:, None]
         self.model = toolkit.StageModel(task)
         self.sets = toolkit.KLSets(task, self.model)
@@ -69,7 +71,10 @@ class BPIUCRL(Agent):
         self.plan(rng)
 
     def action(self, s: int, h: int) -> int:
-        return self.lower.best(s, h) if self.has_stopped else self.upper.best(s, h)
+        return self.lower.action(s, h) if self.has_stopped else self.upper.action(s, h)
+
+    def chances(self, s: int, out: np.ndarray, h: int) -> None:
+        (self.lower if self.has_stopped else self.upper).chances(s, out, h)
 
     def greedy(self, s: int, h: int) -> int:
         return self.lower.best(s, h)

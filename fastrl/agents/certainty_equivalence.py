@@ -26,8 +26,7 @@ class CertaintyEquivalence(Agent):
         temperature: In their place, the temperature of a softmax.
         v_max: If given, values start there, and not at 0.
         initial_q, exploration_table: Prior knowledge; see docs/agents.md.
-
-    Departures: ties break at random.
+        ties: How it chooses among the best actions; see docs/agents.md.
     """
 
     facts = Facts("Kumar and Varaiya (1986)", "None", "A plan", "O(S²A)")
@@ -42,6 +41,7 @@ class CertaintyEquivalence(Agent):
     temperature: float = toolkit.positive()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule("redraw")
 
     def defaults(self, task: Task) -> dict[str, Any]:
         return {"epsilon1": toolkit.planning_accuracy(task, 1e-4)}

@@ -38,9 +38,10 @@ class DelayedQ(Agent):
         epsilon1: The least change worth making; by default 1% of the reward range.
         delta: Sets both by Lemma 5.13, which alone gives the PAC guarantee.
         v_max, initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: ties break at random; a step that ends an episode backs up r alone; the update test
-    is >=, with an allowance for rounding (correction E7).
+    Departures: a step that ends an episode backs up r alone; the update test is >=, with an
+    allowance for rounding (correction E7).
     """
 
     facts = Facts("Strehl et al. (2006)", "PAC, Õ(SA / (ε⁴(1-γ)⁸))", "O(log A)", "O(SA)")
@@ -53,6 +54,7 @@ class DelayedQ(Agent):
     v_max: float = toolkit.number()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def defaults(self, task: Task) -> dict[str, Any]:
         found = {"v_max": toolkit.value_bound(self, task)}
@@ -68,7 +70,7 @@ class DelayedQ(Agent):
                 f"epsilon1 must be above {rounding:g}, the rounding error of this MDP's values, "
                 f"not {self.epsilon1:g}."
             )
-        self.q = toolkit.QTable(toolkit.optimistic_values(self, task))
+        self.q = toolkit.QTable(toolkit.optimistic_values(self, task), ties=self.ties)
         self.attempts, self.epoch = toolkit.records(task.shape, ATTEMPT), 1
         self.gamma, self.least_drop = task.gamma, 2 * self.epsilon1 - rounding
 

@@ -28,8 +28,9 @@ class DoubleQ(Agent):
         explore_decay: Makes it explore / n^explore_decay at a state's nth visit.
         temperature: In their place, the temperature of a softmax.
         initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: ties break at random, and a step that ends an episode backs up r alone.
+    Departures: a step that ends an episode backs up r alone.
     """
 
     facts = Facts(
@@ -44,18 +45,20 @@ class DoubleQ(Agent):
     temperature: float = toolkit.positive()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule("redraw")
 
     def setup(self, task: Task) -> None:
         values = toolkit.initial_values(self, task, 0.0)
         self.q = toolkit.exploring_table(self, values)
-        self.estimates = toolkit.QTable(values.repeat(2, axis=0))  # Rows 2s and 2s + 1.
+        # Its rows 2s and 2s + 1 are the two estimates for state s.
+        self.estimates = toolkit.QTable(values.repeat(2, axis=0), ties=self.ties)
         self.step_size = toolkit.StepSize(self.estimates.q.shape, self.alpha, self.decay)
         self.gamma = task.gamma
 
     def observe(self, s: int, a: int, r: float, s2: int, done: bool, rng: toolkit.Random) -> int:
         estimates, coin = self.estimates, rng.integers(2)
         row, next_row = 2 * s + coin, 2 * s2 + coin
-        ahead = estimates.get(next_row ^ 1, estimates.draw_best(next_row, rng))
+        ahead = estimates.get(next_row ^ 1, estimates.act(next_row, rng))
         old, target = estimates.get(row, a), r if done else r + self.gamma * ahead
         new = old + self.step_size.next(row, a) * (target - old)
         estimates.write(row, a, new, rng)

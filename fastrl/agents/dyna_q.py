@@ -32,6 +32,7 @@ class DynaQ(Agent):
         temperature: In their place, the temperature of a softmax.
         v_max: If given, values start there, and not at 0.
         initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
     Departures: the book's model holds one outcome a pair, and assumes a deterministic task. This
     one pays the pair's mean reward and draws a next state by its counts, which is the same there.
@@ -51,6 +52,7 @@ class DynaQ(Agent):
     temperature: float = toolkit.positive()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule("redraw")
 
     def setup(self, task: Task) -> None:
         start = 0.0 if self.v_max is None else toolkit.value_caps(task, self.v_max)[:, None]

@@ -36,9 +36,10 @@ class E3(Agent):
         delta: Sets `threshold`, `m` and `epsilon1`.
         initial_q: By default the least possible value.
         exploration_table: The pairs that it may try, boolean (S, A).
+        ties: How it chooses among the best actions; see docs/agents.md.
 
     Departures: it decides anew in each state and discounts the probability, where the paper commits
-    to a policy for T steps; it is not told the optimal value; ties break at random.
+    to a policy for T steps; it is not told the optimal value.
     """
 
     facts = Facts(
@@ -57,6 +58,7 @@ class E3(Agent):
     delta: float = toolkit.failure_probability()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def defaults(self, task: Task) -> dict[str, Any]:
         toolkit.require_discount(self, task)
@@ -71,22 +73,28 @@ class E3(Agent):
 
     def setup(self, task: Task) -> None:
         allowed = toolkit.allowed_pairs(self, task)
-        self.wandering = toolkit.QTable(np.where(allowed, 0.0, -np.inf))  # Minus the counts.
-        self.q = toolkit.QTable(toolkit.initial_values(self, task, 0.0))
+        minus_counts = np.where(allowed, 0.0, -np.inf)
+        self.wandering = toolkit.QTable(minus_counts, ties=self.ties)
+        self.q = toolkit.QTable(toolkit.initial_values(self, task, 0.0), ties=self.ties)
         self.model = toolkit.EmpiricalModel(task, self.m)
         self.schedule = toolkit.UpdateSchedule(1, self.lag, self.m)
         escapes = ~task.terminal[:, None]  # The first probability of reaching an unknown state.
-        reach = toolkit.QTable(np.where(allowed, escapes, -np.inf))
+        reach = toolkit.QTable(np.where(allowed, escapes, -np.inf), ties=self.ties)
         self.explorer = toolkit.ValueIteration(task, reach, self.model, 1e-4 * self.threshold)
         self.exploiter = toolkit.ValueIteration(task, self.q, self.model, self.epsilon1)
         self.n_actions = task.n_actions
 
-    def action(self, s: int) -> int:
+    def table_for(self, s: int) -> Any:
+        """The table that it follows in `s`."""
         if -self.wandering.value(s) < self.m:
-            return self.wandering.best(s)
-        if self.explorer.q.value(s) > self.threshold:
-            return self.explorer.q.best(s)
-        return self.q.best(s)
+            return self.wandering
+        return self.explorer.q if self.explorer.q.value(s) > self.threshold else self.q
+
+    def action(self, s: int) -> int:
+        return self.table_for(s).action(s)
+
+    def chances(self, s: int, out: np.ndarray) -> None:
+        self.table_for(s).chances(s, out)
 
     def observe(self, s: int, a: int, r: float, s2: int, done: bool, rng: toolkit.Random) -> int:
         if self.model.count(s, a) >= self.m:

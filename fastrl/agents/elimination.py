@@ -32,9 +32,10 @@ class NaiveBandit(Agent):
         m: 100 by default.
         delta: Sets it by `fr.theory.naive_bandit_pulls`.
         exploration_table: The arms that it may pull, boolean (1, A).
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: it takes the arms in a random order, and ties break at random (correction E1).
-    Until it has finished, it recommends the best mean so far.
+    Departures: it takes the arms in a random order, unless ties="first". Until it has finished, it
+    recommends the best mean so far.
     """
 
     facts = Facts("Mann (2012)", "PAC, O(A ln(A/δ) / ε²)", "O(1)", "O(A)")
@@ -43,6 +44,7 @@ class NaiveBandit(Agent):
     m: int = toolkit.count(unless="delta")
     delta: float = toolkit.failure_probability()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def rounds(self, n_arms: int, target: Any) -> list[tuple[int, int]]:
         """The arms that remain in each round, and the pulls of each."""
@@ -61,10 +63,10 @@ class NaiveBandit(Agent):
 
     def setup(self, task: Task) -> None:
         allowed = toolkit.allowed_pairs(self, task)
-        self.policy = self.arms = toolkit.Arms(allowed[0])  # Those that remain come first.
+        self.policy = self.arms = toolkit.Arms(allowed[0], ties=self.ties)  # Remaining ones first.
         rounds = self.schedule(task) if allowed.sum() > 1 else []
         self.sizes, self.pulls = (np.array(x) for x in zip(*rounds, (1, FOREVER), strict=True))
-        self.totals = toolkit.QTable([self.arms.mean], allowed)  # This round's finished turns.
+        self.totals = toolkit.QTable([self.arms.mean], allowed, ties=self.ties)  # Of this round.
         self.round, self.turn, self.count, self.total = 0, 0, 0, 0.0
 
     def observe(self, s: int, a: int, r: float, s2: int, done: bool, rng: toolkit.Random) -> int:
@@ -75,7 +77,7 @@ class NaiveBandit(Agent):
 
     @toolkit.not_inlined
     def end_turn(self, a: int, rng: toolkit.Random) -> int:
-        """Go on to the next arm. After a round's last, first rank the arms, with ties at random."""
+        """Go on to the next arm. After a round's last, first rank the arms."""
         order = self.arms.order
         self.totals.write(0, a, self.total, rng)
         self.turn, self.count, self.total = self.turn + 1, 0, 0.0
@@ -108,11 +110,10 @@ class MedianElimination(NaiveBandit):
     Args:
         m: An arm's pulls in the first round, 100 by default. They grow by (4/3)^2 a round.
         delta: Sets all rounds by `fr.theory.median_elimination_pulls`.
-        exploration_table: The arms that it may pull, boolean (1, A).
+        exploration_table, ties: As for `NaiveBandit`.
 
-    Departures: it keeps half the arms rounded up, with ties at random, and not all that reach the
-    median (correction E5). Until it has finished, it recommends the remaining arm with the best
-    mean.
+    Departures: it keeps half the arms rounded up, and not all that reach the median (correction
+    E5). Until it has finished, it recommends the remaining arm with the best mean.
     """
 
     facts = Facts("Even-Dar et al. (2002)", "PAC, O(A ln(1/δ) / ε²)", "O(1)", "O(A)")

@@ -37,9 +37,9 @@ class MBIEEB(Agent):
         epsilon1: The planning accuracy; by default 1e-4 of the value range, at most epsilon / 4.
         delta: Sets `bonus`, `m` and `epsilon1`.
         v_max, initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: values are capped at `v_max`; the end of an episode is one more next state, worth
-    0; ties break at random.
+    Departures: values are capped at `v_max`; the end of an episode is one more next state, worth 0.
     """
 
     name = "mbie_eb"
@@ -61,6 +61,7 @@ class MBIEEB(Agent):
     v_max: float = toolkit.number()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def defaults(self, task: Task) -> dict[str, Any]:
         found: dict[str, Any] = {"v_max": toolkit.value_bound(self, task)}
@@ -74,7 +75,7 @@ class MBIEEB(Agent):
         scale, caps = 1.0 if self.delta else self.scale, toolkit.value_caps(task, self.v_max)
         self.beta = scale * self.bonus * task.reward_scale
         self.l1 = scale * getattr(self, "radius", 0.0)
-        self.q = toolkit.QTable(toolkit.optimistic_values(self, task))
+        self.q = toolkit.QTable(toolkit.optimistic_values(self, task), ties=self.ties)
         self.model = toolkit.EstimatedModel(task, self.m)
         self.schedule = toolkit.UpdateSchedule(1, self.lag, self.m)
         self.planner = toolkit.ExtendedValueIteration(
@@ -112,7 +113,7 @@ class MBIE(MBIEEB):
             theorem, where L = ln(2 S A m / delta) and delta = 0.05.
         bonus: Their A. By default it is sqrt((L + ln 2) / 2), likewise.
         scale: It multiplies both.
-        lag, m, epsilon1, v_max, initial_q, exploration_table: As for `MBIEEB`.
+        lag, m, epsilon1, v_max, initial_q, exploration_table, ties: As for `MBIEEB`.
         delta: Sets `radius`, `bonus`, `m` and `epsilon1`.
     """
 

@@ -26,9 +26,10 @@ class EpsilonGreedy(Agent):
         explore: That probability.
         explore_decay: Makes it explore / n^explore_decay at the nth pull in all.
         exploration_table: The arms that it may pull, boolean (1, A).
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: ties break at random, and the drawn arm may be the best one (correction E5). To draw
-    among the K - 1 others with probability p, as section 2.1.1 does, pass explore = p K / (K - 1).
+    Departures: the drawn arm may be the best one (correction E5). To draw among the K - 1 others
+    with probability p, as section 2.1.1 does, pass explore = p K / (K - 1).
     """
 
     facts = Facts("Mann (2012)", "None: its regret grows linearly", "O(log A)", "O(A)")
@@ -37,12 +38,13 @@ class EpsilonGreedy(Agent):
     explore: float = toolkit.number(0.1, 0, 1)
     explore_decay: float = toolkit.number(None, 0)
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule("redraw")
 
     def setup(self, task: Task) -> None:
         allowed = toolkit.allowed_pairs(self, task)
-        self.arms = toolkit.Arms(allowed[0])
+        self.arms = toolkit.Arms(allowed[0], ties=self.ties)
         self.means = toolkit.ExploringQTable(
-            [self.arms.mean], self.explore, None, allowed, self.explore_decay
+            [self.arms.mean], self.explore, None, allowed, self.explore_decay, ties=self.ties
         )
 
     def act(self, s: int, rng: toolkit.Random) -> int:

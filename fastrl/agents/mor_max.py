@@ -31,10 +31,10 @@ class MoRMax(Agent):
         epsilon1: The planning accuracy, as for `RMax`.
         delta: Sets all three. Its m is of R-MAX's size, not the paper's smaller one.
         v_max, initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
     Departures: a pair collects samples only while they can be used, so that the agent settles; one
-    backup, not a trial plan, tells whether the value would rise; a first batch is always taken;
-    ties break at random.
+    backup, not a trial plan, tells whether the value would rise; a first batch is always taken.
     """
 
     name = "mor_max"
@@ -49,6 +49,7 @@ class MoRMax(Agent):
     v_max: float = toolkit.number()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def defaults(self, task: Task) -> dict[str, Any]:
         found = {"v_max": toolkit.value_bound(self, task)}
@@ -64,7 +65,7 @@ class MoRMax(Agent):
         return found | {"m": m, "epsilon1": epsilon1, "epsilon2": epsilon2}
 
     def setup(self, task: Task) -> None:
-        self.q = toolkit.QTable(toolkit.optimistic_values(self, task))
+        self.q = toolkit.QTable(toolkit.optimistic_values(self, task), ties=self.ties)
         self.batch = toolkit.EmpiricalModel(task)  # The planner keeps the batches that it took.
         self.planner = toolkit.ValueIteration(task, self.q, self.batch, self.epsilon1)
         self.gamma, self.sample_below = task.gamma, np.full(task.shape, np.inf)

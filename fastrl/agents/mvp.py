@@ -30,8 +30,9 @@ class MVP(Agent):
         delta: The failure probability in iota.
         scale: It multiplies b.
         v_max, initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: counts above half the budget also lead to a plan; ties break at random.
+    Departures: counts above half the budget also lead to a plan.
     """
 
     facts = Facts(
@@ -49,11 +50,14 @@ class MVP(Agent):
     v_max: float = toolkit.number()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def setup(self, task: Task) -> None:
         self.model, ceiling = toolkit.StageModel(task), toolkit.value_ceiling(task, self.v_max)
         first = toolkit.initial_values(self, task, ceiling.max())
-        self.planner = toolkit.BackwardInduction(task, self.model, first, ceiling, has_weights=True)
+        self.planner = toolkit.BackwardInduction(
+            task, self.model, first, ceiling, has_weights=True, ties=self.ties
+        )
         self.q, self.theta = self.planner.q, np.zeros(self.model.pairs.shape)
         self.iota, self.unit = math.log(2 / self.delta), toolkit.value_span(task, self.v_max)
         self.gamma, self.r_min, self.noise = task.gamma, task.reward_range[0], task.noise

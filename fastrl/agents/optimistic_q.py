@@ -31,8 +31,9 @@ class OptimisticQ(Agent):
         delta: The probability that the regret bound fails.
         scale: Multiplies b.
         exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: b also covers noise on the rewards; ties break at random.
+    Departures: b also covers noise on the rewards.
     """
 
     facts = Facts("Wei et al. (2020)", "Regret Õ(span (SA)^⅓ T^⅔)", "O(log A)", "O(SA)")
@@ -45,6 +46,7 @@ class OptimisticQ(Agent):
     delta: float = toolkit.failure_probability(0.05)
     scale: float = toolkit.number(1.0, 0)
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def defaults(self, task: Task) -> dict[str, Any]:
         T, span = self.budget or task.steps, self.span or task.reward_scale
@@ -59,7 +61,8 @@ class OptimisticQ(Agent):
 
     def setup(self, task: Task) -> None:
         first = toolkit.initial_values(self, task, self.h * task.reward_range[1])
-        self.q, self.Q, self.n = toolkit.QTable(first), first, np.zeros(task.shape)  # q is Q_hat.
+        self.q = toolkit.QTable(first, ties=self.ties)  # Q_hat.
+        self.Q, self.n = first, np.zeros(task.shape)
         self.gamma = 1 - 1 / self.h
         deviation = math.sqrt(self.h * math.log(2 * self.budget / self.delta))
         self.beta = self.scale * 4 * math.hypot(self.span, 2 * task.noise) * deviation

@@ -15,6 +15,7 @@ import numpy as np
 from fastrl import checks
 from fastrl.mdp.arguments import boolean, frozen, numeric
 from fastrl.theory.parameters import LARGEST_M
+from fastrl_kernels.hooks import TIE_RULES
 
 _BY_ANNOTATION: dict[str, Callable[[str, Any], Any]] = {
     "float": checks.number,
@@ -62,6 +63,11 @@ def count(
 def one_of(*names: str) -> Any:
     """One of these words; by default the first."""
     return parameter(names[0], partial(checks.choice, valid=names))
+
+
+def tie_rule(default: str = "keep") -> Any:
+    """How to choose among the best actions: "keep", "redraw" or "first"."""
+    return parameter(default, partial(checks.choice, valid=TIE_RULES))
 
 
 def value_table() -> Any:

@@ -31,9 +31,10 @@ class PrioritizedSweeping(Agent):
         explore_decay: Makes it explore / n^explore_decay at a state's nth visit.
         temperature: In their place, the temperature of a softmax.
         v_max, initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: ties between actions break at random. By stage, a new sample also queues its state
-    at the other stages, at the change that it would make there.
+    Departures: by stage, a new sample also queues its state at the other stages, at the change that
+    it would make there.
     """
 
     facts = Facts("Moore and Atkeson (1993)", "None", "O(backups SA log S)", "O(S²A)")
@@ -49,6 +50,7 @@ class PrioritizedSweeping(Agent):
     temperature: float = toolkit.positive()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule("redraw")
 
     def defaults(self, task: Task) -> dict[str, Any]:
         return {"v_max": toolkit.finite_value_bound(task), "threshold": 1e-4 * task.reward_scale}

@@ -65,10 +65,11 @@ def steps_left(task: Task) -> np.ndarray:
 
 
 def exploring_table(agent: Any, values: np.ndarray) -> Any:
-    """The table that follows the agent's `explore`, `explore_decay` and `temperature`."""
+    """The table that follows the agent's `explore`, `explore_decay`, `temperature` and `ties`."""
     from fastrl_kernels.components.public import ExploringQTable
 
-    return ExploringQTable(values, agent.explore, agent.temperature, None, agent.explore_decay)
+    exploration = agent.explore, agent.temperature, None, agent.explore_decay
+    return ExploringQTable(values, *exploration, ties=getattr(agent, "ties", "redraw"))
 
 
 def confined(agent: Any, task: Task, q: Any) -> Any:

@@ -30,9 +30,10 @@ class PSRL(Agent):
             epsilon / 4, or for the average reward 1e-6 of the reward range.
         initial_q: If given, an untried pair's value.
         exploration_table: The pairs that it may try, boolean (S, A).
+        ties: How it chooses among the best actions; see docs/agents.md.
 
     Departures: an outcome that ends the episode in a state that is not terminal has no prior
-    weight; the paper has no discounted form; ties break at random.
+    weight; the paper has no discounted form.
     """
 
     facts = Facts(
@@ -54,6 +55,7 @@ class PSRL(Agent):
     epsilon1: float = toolkit.positive()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def defaults(self, task: Task) -> dict[str, Any]:
         found: dict[str, Any] = {
@@ -88,14 +90,14 @@ class PSRL(Agent):
         self.q: Any
         if task.criterion == "finite_horizon":
             self.planner = toolkit.BackwardInduction(
-                task, posterior.model, untried, capacity=posterior.capacity
+                task, posterior.model, untried, capacity=posterior.capacity, ties=self.ties
             )
             self.q, self.untried = self.planner.q, untried
             self.horizon, self.has_stages = int(task.horizon or 0), task.has_stages
             return
         self.restarts = task.criterion == "average"  # The end of an episode leads to the start.
         tolerance = self.epsilon1 * (1 if self.restarts else 1 - task.gamma)
-        self.q = toolkit.QTable(untried)
+        self.q = toolkit.QTable(untried, ties=self.ties)
         self.mdp = toolkit.SampledMDP(task, posterior.capacity, untried, tolerance)
         self.counts_at_draw = np.zeros(task.shape, np.int64)
         self.steps_left, self.most_steps = 0, self.period or FOREVER
@@ -128,8 +130,11 @@ class PSRL(Agent):
         return QUIET
 
     def arrive(self, s: int, rng: toolkit.Random) -> int:
-        a = self.q.best(s)
-        doubled = self.posterior.count(s, a) >= max(2 * self.counts_at_draw[s, a], 1)
+        first, stop = self.q.candidates(s)
+        doubled = False
+        for a in range(first, stop):
+            if toolkit.rarely(self.posterior.count(s, a) >= max(2 * self.counts_at_draw[s, a], 1)):
+                doubled |= self.q.greedy_chance(s, a) > 0
         if not toolkit.rarely(self.steps_left == 0 or (self.on_doubling and doubled)):
             return QUIET
         self.draw(rng)

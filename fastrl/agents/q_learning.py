@@ -25,8 +25,9 @@ class QLearning(Agent):
         explore_decay: Makes it explore / n^explore_decay at a state's nth visit.
         temperature: In their place, the temperature of a softmax.
         initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: ties break at random, and a step that ends an episode backs up r alone.
+    Departures: a step that ends an episode backs up r alone.
     """
 
     facts = Facts(
@@ -43,6 +44,7 @@ class QLearning(Agent):
     temperature: float = toolkit.positive()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule("redraw")
 
     def check(self) -> None:
         toolkit.check_envelope(self)

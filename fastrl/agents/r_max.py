@@ -29,9 +29,10 @@ class RMax(Agent):
         epsilon1: The planning accuracy; by default 1e-6 of the value range, at most epsilon / 4.
         delta: Sets both, which alone gives the PAC guarantee.
         v_max, initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: ties break at random; a step that ends an episode leads to a value of 0; known
-    pairs are not capped at `initial_q` (correction E10).
+    Departures: a step that ends an episode leads to a value of 0; known pairs are not capped at
+    `initial_q` (correction E10).
     """
 
     facts = Facts(
@@ -49,6 +50,7 @@ class RMax(Agent):
     v_max: float = toolkit.number()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def defaults(self, task: Task) -> dict[str, Any]:
         found = {"v_max": toolkit.value_bound(self, task)}
@@ -57,7 +59,7 @@ class RMax(Agent):
         return found | PACTarget.of(self, task).r_max()._asdict()
 
     def setup(self, task: Task) -> None:
-        self.q = toolkit.QTable(toolkit.optimistic_values(self, task))
+        self.q = toolkit.QTable(toolkit.optimistic_values(self, task), ties=self.ties)
         self.model = toolkit.EmpiricalModel(task, self.m)
         self.planner = toolkit.ValueIteration(task, self.q, self.model, self.epsilon1)
 

@@ -25,6 +25,7 @@ class RLSVI(Agent):
         scale: It multiplies the standard deviation of the noise.
         initial_q: If given, the prior value.
         exploration_table: The pairs that it may try, boolean (S, A).
+        ties: How it chooses among the best actions; see docs/agents.md.
     """
 
     facts = Facts(
@@ -40,6 +41,7 @@ class RLSVI(Agent):
     scale: float = toolkit.number(1.0, 0)
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def setup(self, task: Task) -> None:
         self.first = toolkit.initial_values(self, task, 0.0)
@@ -47,7 +49,7 @@ class RLSVI(Agent):
         # The prior value at stage h is first[s, a] + floor[h].
         self.floor = toolkit.value_floor(task) * (self.initial_q is None)
         self.model = toolkit.StageModel(task)
-        self.planner = toolkit.BackwardInduction(task, self.model, self.first)
+        self.planner = toolkit.BackwardInduction(task, self.model, self.first, ties=self.ties)
         self.q, self.k = self.planner.q, 0
         (S, A), H = task.shape, self.floor.size
         B = toolkit.noisy_width(task, toolkit.value_span(task))

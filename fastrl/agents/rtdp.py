@@ -30,8 +30,9 @@ class RTDPRMax(Agent):
         epsilon1: By default 0.1% of the reward range.
         delta: Sets both.
         v_max, initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: ties break at random, and a step that ends an episode leads to a value of 0.
+    Departures: a step that ends an episode leads to a value of 0.
     """
 
     name = "rtdp_r_max"
@@ -45,6 +46,7 @@ class RTDPRMax(Agent):
     v_max: float = toolkit.number()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def defaults(self, task: Task) -> dict[str, Any]:
         found = {"v_max": toolkit.value_bound(self, task)}
@@ -54,7 +56,7 @@ class RTDPRMax(Agent):
         return found | {"m": target.r_max().m, "epsilon1": target.epsilon * (1 - target.gamma) / 4}
 
     def setup(self, task: Task) -> None:
-        self.q = toolkit.QTable(toolkit.optimistic_values(self, task))
+        self.q = toolkit.QTable(toolkit.optimistic_values(self, task), ties=self.ties)
         self.model = toolkit.EstimatedModel(task, self.m)
         self.schedule = toolkit.UpdateSchedule(self.m, 0.0, self.m)
         self.gamma, self.beta = task.gamma, 0.0
@@ -99,7 +101,7 @@ class RTDPIE(RTDPRMax):
             in the paper, unless m is above 100,000; then it is 0.05, so that it can leap.
         m: As for `MBIEEB`.
         delta: Sets `bonus`, `m` and `epsilon1`.
-        epsilon1, v_max, initial_q, exploration_table: As for `RTDPRMax`.
+        epsilon1, v_max, initial_q, exploration_table, ties: As for `RTDPRMax`.
     """
 
     name = "rtdp_ie"

@@ -34,10 +34,11 @@ class Sarsa(Agent):
         explore_decay: Makes it explore / n^explore_decay at a state's nth visit.
         temperature: In their place, the temperature of a softmax.
         initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: ties break at random; a step that ends an episode backs up r alone; a trace below
-    1e-5 is dropped, so a step costs at most 1 + 11.6 / (1 - gamma lambda) updates. A run's last
-    update may be missing from its values, since a' is never taken.
+    Departures: a step that ends an episode backs up r alone; a trace below 1e-5 is dropped, so a
+    step costs at most 1 + 11.6 / (1 - gamma lambda) updates. A run's last update may be missing
+    from its values, since a' is never taken.
     """
 
     facts = Facts(
@@ -57,6 +58,7 @@ class Sarsa(Agent):
     temperature: float = toolkit.positive()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule("redraw")
 
     def defaults(self, task: Task) -> dict[str, Any]:
         return {} if self.lambda_ else {"traces": None}

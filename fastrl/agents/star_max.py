@@ -21,8 +21,8 @@ class StarMax(RMax):
     Args:
         envelope: The states or pairs to explore, boolean (S,) or (S, A). Without one it is R-MAX.
         recovery: An action for each state, or "learned" (the default).
-        m, epsilon1, delta, v_max, initial_q, exploration_table: As for `RMax`. `delta` promises
-            nothing if the best policy can leave the envelope.
+        m, epsilon1, delta, v_max, initial_q, exploration_table, ties: As for `RMax`. `delta`
+            promises nothing if the best policy can leave the envelope.
 
     Departures: R-MAX's; terminal states are worth 0 wherever they lie (correction E11); the way in
     which a recovery rule is learned is ours, since the dissertation describes none.

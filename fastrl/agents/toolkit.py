@@ -38,6 +38,7 @@ from fastrl.agents.parameters import (
     parameter,
     positive,
     recovery_rule,
+    tie_rule,
     value_table,
 )
 from fastrl.agents.priors import (
@@ -73,6 +74,7 @@ def greedy_table(
     explore: float = 0.0,
     explore_decay: float | None = None,
     temperature: float | None = None,
+    ties: str | None = None,
 ) -> Any:
     """A table of action values for a task. Forbidden pairs hold -inf, and terminal states 0.
 
@@ -83,6 +85,7 @@ def greedy_table(
         explore_decay: Makes it explore / n^explore_decay at the nth time that `act` is called in a
             state. `observe` must then return HERE, as `write` does.
         temperature: In their place, the temperature of a softmax.
+        ties: As for `QTable`. By default "redraw" if it explores, and otherwise "keep".
 
     Returns:
         An `ExploringQTable` if it explores, and otherwise a `QTable`.
@@ -98,5 +101,7 @@ def greedy_table(
         start = np.reshape(start, (-1, task.states_per_stage, task.n_actions))[:-1]
     values = initial_values(SimpleNamespace(initial_q=start), task, 0.0)
     if explore or temperature:
-        return ExploringQTable(values, explore, temperature, None, explore_decay)
-    return QTable(values)
+        return ExploringQTable(
+            values, explore, temperature, None, explore_decay, ties=ties or "redraw"
+        )
+    return QTable(values, ties=ties or "keep")

@@ -29,8 +29,9 @@ class UCB1(Agent):
     Args:
         bonus, scale: Their product is the equation's alpha.
         exploration_table: The arms that it may pull, boolean (1, A).
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: it first pulls each arm once (correction E5), and ties break at random.
+    Departures: it first pulls each arm once (correction E5).
     """
 
     facts = Facts("Auer et al. (2002)", "Regret O(A log t / gap)", "O(A)", "O(A)")
@@ -39,9 +40,10 @@ class UCB1(Agent):
     bonus: float = toolkit.number(1.0, 0)
     scale: float = toolkit.number(1.0, 0)
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def setup(self, task: Task) -> None:
-        self.policy = self.arms = toolkit.Arms(toolkit.allowed_pairs(self, task)[0])
+        self.policy = self.arms = toolkit.Arms(toolkit.allowed_pairs(self, task)[0], ties=self.ties)
         self.c = self.scale * self.bonus * toolkit.noisy_width(task, np.ptp(task.reward_range))
         self.widths, self.bounds = np.zeros(task.n_actions), np.zeros(task.n_actions)
 
@@ -54,7 +56,7 @@ class UCB1(Agent):
         mean, root_log_t = arms.mean, math.sqrt(math.log(arms.steps))
         for b in range(bounds.size):
             bounds[b] = mean[b] + root_log_t * widths[b]
-        return arms.choose(rng.argmax(bounds))
+        return arms.choose_best(bounds, rng)
 
 
 class UCB2(Agent):
@@ -71,8 +73,7 @@ class UCB2(Agent):
         alpha: The growth of the epochs; by default that of the paper's experiments.
         bonus, scale: Each multiplies the bounds.
         exploration_table: The arms that it may pull, boolean (1, A).
-
-    Departures: ties break at random.
+        ties: How it chooses among the best actions; see docs/agents.md.
     """
 
     facts = Facts(
@@ -84,9 +85,10 @@ class UCB2(Agent):
     bonus: float = toolkit.number(1.0, 0)
     scale: float = toolkit.number(1.0, 0)
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def setup(self, task: Task) -> None:
-        self.policy = self.arms = toolkit.Arms(toolkit.allowed_pairs(self, task)[0])
+        self.policy = self.arms = toolkit.Arms(toolkit.allowed_pairs(self, task)[0], ties=self.ties)
         self.c = self.scale * self.bonus * toolkit.noisy_width(task, np.ptp(task.reward_range))
         self.bounds = np.full(task.n_actions, -np.inf)
         self.epoch_ends_at = 1.0  # A count of the current arm.
@@ -102,6 +104,6 @@ class UCB2(Agent):
             tau = arms.pulls[b]
             width = math.sqrt(growth * (1 + math.log(arms.steps / tau)) / (2 * tau))
             self.bounds[b] = arms.mean[b] + self.c * width
-        best = rng.argmax(self.bounds)
+        news, best = arms.choose_best(self.bounds, rng), arms.next
         self.epoch_ends_at = growth ** (np.floor(math.log(arms.pulls[best]) / math.log(growth)) + 1)
-        return arms.choose(best)
+        return news

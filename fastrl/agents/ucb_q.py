@@ -34,8 +34,9 @@ class UCBQ(Agent):
             discounted form, the paper's function of gamma and the run's epsilon. In a run without
             one, epsilon is the width of the reward range.
         v_max, initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
-    Departures: ties break at random, and a step that ends an episode does not bootstrap.
+    Departures: a step that ends an episode does not bootstrap.
     """
 
     facts = Facts(
@@ -54,6 +55,7 @@ class UCBQ(Agent):
     v_max: float = toolkit.number()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def defaults(self, task: Task) -> dict[str, Any]:
         if task.criterion == "finite_horizon":
@@ -82,11 +84,15 @@ class UCBQ(Agent):
         else:
             first = toolkit.initial_values(self, task, self.v_max)
             self.c = self.scale * B * math.sqrt(32 * self.h)
-        self.q = toolkit.QTable(first.reshape(-1, task.n_actions))  # Its states are h S + s.
+        rows = first.reshape(-1, task.n_actions)  # The table's states are h S + s.
+        self.q = toolkit.QTable(rows, ties=self.ties)
         self.x = toolkit.records(self.q.q.shape, ESTIMATE)  # The first step size is 1.
 
     def action(self, s: int, h: int) -> int:
-        return self.q.best(h * self.n_states + s)
+        return self.q.action(h * self.n_states + s)
+
+    def chances(self, s: int, out: np.ndarray, h: int) -> None:
+        self.q.chances(h * self.n_states + s, out)
 
     def q_value(self, s: int, a: int, h: int) -> float:
         return self.q.get(h * self.n_states + s, a)

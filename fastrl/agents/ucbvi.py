@@ -35,11 +35,11 @@ class UCBVI(Agent):
         epsilon1: There, the planning accuracy; by default 1e-4 of the value range, at most
             epsilon / 4.
         v_max, initial_q, exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
     Departures: the paper knows the rewards, so Bernstein's b gains sqrt(L / (2 n)) for their
-    estimates; ties break at random. The paper has no discounted form. In ours H is
-    1 / (1 - gamma), c is H², a value may rise again, and a pair's variance is as of the last plan
-    that had new samples of it.
+    estimates. The paper has no discounted form. In ours H is 1 / (1 - gamma), c is H², a value may
+    rise again, and a pair's variance is as of the last plan that had new samples of it.
     """
 
     facts = Facts(
@@ -60,6 +60,7 @@ class UCBVI(Agent):
     v_max: float = toolkit.number()
     initial_q: Any = toolkit.value_table()
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def defaults(self, task: Task) -> dict[str, Any]:
         if task.criterion == "finite_horizon":
@@ -92,14 +93,20 @@ class UCBVI(Agent):
             self.model, ceiling = toolkit.StageModel(task), toolkit.value_ceiling(task, self.v_max)
             first = toolkit.initial_values(self, task, ceiling.max())
             self.planner = toolkit.BackwardInduction(
-                task, self.model, first, ceiling, has_weights=bernstein, never_rises=True
+                task,
+                self.model,
+                first,
+                ceiling,
+                has_weights=bernstein,
+                never_rises=True,
+                ties=self.ties,
             )
             self.q, self.horizon = self.planner.q, int(H)
             self.threshold = 100**2 * H * S**2 * A * L**2  # c(y) / H² = min(threshold / N(y), 1)
             episodes = min(task.steps or math.inf, task.episodes or math.inf)
             self.visits = np.zeros((self.horizon * (bernstein and episodes > self.threshold), S))
         else:
-            self.q = toolkit.QTable(toolkit.initial_values(self, task, self.v_max))
+            self.q = toolkit.QTable(toolkit.initial_values(self, task, self.v_max), ties=self.ties)
             self.model, self.steps = toolkit.EstimatedModel(task), 0
             self.planner = toolkit.ExtendedValueIteration(
                 task, self.q, self.model, self.epsilon1, self.v_max, has_radii=False

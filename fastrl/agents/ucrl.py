@@ -24,9 +24,10 @@ class UCRL(Agent):
         delta: The probability that some set misses the true MDP.
         scale: Multiplies every width. Below 1 it learns sooner, and has no guarantee.
         exploration_table: Prior knowledge; see docs/agents.md.
+        ties: How it chooses among the best actions; see docs/agents.md.
 
     Departures: an untried pair pays R_MAX and may lead anywhere, at any `scale`; a plan is damped,
-    and takes at most 1000 + S + sqrt(t) sweeps; ties break at random.
+    and takes at most 1000 + S + sqrt(t) sweeps.
     """
 
     criteria = ("average",)
@@ -35,6 +36,7 @@ class UCRL(Agent):
     delta: float = toolkit.failure_probability(0.05)
     scale: float = toolkit.number(1.0, 0)
     exploration_table: Any = toolkit.mask()
+    ties: str = toolkit.tie_rule()
 
     def setup(self, task: Task) -> None:
         self.t, self.S, self.A = 1, task.n_states, task.n_actions
@@ -44,7 +46,7 @@ class UCRL(Agent):
         self.limit = np.ones(self.model.pairs.shape, np.int64)  # The counts that end a policy.
 
     def set_up_planner(self, task: Task) -> None:
-        self.q: Any = toolkit.QTable(toolkit.initial_values(self, task, self.r_max))
+        self.q: Any = toolkit.QTable(toolkit.initial_values(self, task, self.r_max), ties=self.ties)
         self.model: Any = toolkit.EmpiricalModel(task)
         self.planner: Any = toolkit.OptimisticPlanner(task, self.q, self.confidence_sets(task))
 
@@ -77,10 +79,12 @@ class UCRL(Agent):
         self.model.add(s, a, r, s2, False, 1)
 
     def arrive(self, s: int, rng: toolkit.Random) -> int:
-        a = self.q.best(s)
-        if toolkit.rarely(self.model.count(s, a) >= self.limit[toolkit.index(s), toolkit.index(a)]):
-            self.plan(rng)
-            return ANYWHERE
+        first, stop = self.q.candidates(s)
+        for a in range(first, stop):
+            is_full = self.model.count(s, a) >= self.limit[toolkit.index(s), toolkit.index(a)]
+            if toolkit.rarely(is_full) and self.q.greedy_chance(s, a):
+                self.plan(rng)
+                return ANYWHERE
         return QUIET
 
     @toolkit.not_inlined

@@ -26,7 +26,7 @@ class UCRL2(UCRL):
         epsilon1: The accuracy of a discounted plan; by default 1e-4 of the value range, and at
             most epsilon / 4.
         v_max, initial_q: Prior knowledge of discounted values; see docs/agents.md.
-        delta, scale, exploration_table: As for `UCRL`.
+        delta, scale, exploration_table, ties: As for `UCRL`.
     """
 
     name = "ucrl2"
@@ -64,13 +64,15 @@ class UCRL2(UCRL):
         self.transition_events = 2 * stages * task.n_actions / self.delta
         self.reward_events = task.n_states * self.transition_events
         if self.discounted:
-            self.q = toolkit.QTable(toolkit.initial_values(self, task, self.v_max))
+            self.q = toolkit.QTable(toolkit.initial_values(self, task, self.v_max), ties=self.ties)
             self.model = toolkit.EstimatedModel(task)
             self.planner = toolkit.ExtendedValueIteration(
                 task, self.q, self.model, self.epsilon1, self.v_max, has_radii=self.radius > 0
             )
         elif self.episodic:
-            self.q = toolkit.StageTable(task, toolkit.initial_values(self, task, self.r_max))
+            self.q = toolkit.StageTable(
+                task, toolkit.initial_values(self, task, self.r_max), ties=self.ties
+            )
             self.model = toolkit.StageModel(task)
             self.planner = toolkit.OptimisticPlanner(task, self.q, self.confidence_sets(task))
         else:

@@ -27,7 +27,7 @@ from fastrl_kernels.scoring.policy import MistakeCounter, new_policy
 from fastrl_kernels.scoring.reach import new_reachability
 from fastrl_kernels.scoring.scorer import new_scorer
 
-STREAM_VERSION = 2  # Raise it when a release changes what a seed produces.
+STREAM_VERSION = 3  # Raise it when a release changes what a seed produces.
 MOST_AGENT_BYTES = 2**32
 LARGE_M = 10**4  # An agent that waits for this many samples of a pair is all but sure to leap.
 HUGE_M = 10**8  # Without a budget, a run that waits for more samples than this relies on leaps.
@@ -178,9 +178,8 @@ class Simulation:
             exact = "policy_regret" in record
             counter = MistakeCounter(scores, by_episode, exact, scorer, verdicts, losses)
         kernel = self._kernel if self._kernel is not None else self.new_kernel()
-        reads_policy = (
-            scores or "policy_loss" in record or config.export_policy or config.steps == LIMIT
-        )
+        exports = "policy_loss" in record or config.export_policy
+        reads_policy = scores or exports or self.settles or config.steps == LIMIT
         n_rows, stride = self.n_stages * mdp.n_states, mdp.n_states * (self.n_stages > 1)
         lane = Lane(
             records(1, RUN),

@@ -13,6 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 QUIET, HERE, ANYWHERE, TURNED = 0, 1, 2, 4
 MIXED = -1  # The `action` of a state in which the agent draws its action.
 FOREVER = 2**63 - 1  # The `room` of a pair that is not learning.
+TIE_RULES = ("keep", "redraw", "first")
 
 HOOKS = {  # The arguments after self, and the result.
     "observe": ("s a r s2 done rng", "news"),

@@ -3,13 +3,13 @@
 import numpy as np
 
 from fastrl_kernels.compiler.intrinsics import index
-from fastrl_kernels.compiler.objects import Component
+from fastrl_kernels.components.ties import TieBreaker
 from fastrl_kernels.hooks import HERE, QUIET, not_inlined
 from fastrl_kernels.random.generator import Random
 from fastrl_kernels.random.rng import below
 
 
-class Arms(Component):
+class Arms(TieBreaker):
     """Each arm's `pulls` and `mean` reward, the `steps` so far, and the arm to pull `next`.
 
     `order` lists the allowed arms, shuffled as each run begins. The mean of an arm that was never
@@ -17,11 +17,13 @@ class Arms(Component):
 
     Args:
         allowed: The arms that may be pulled, boolean (A,).
+        ties: Under "first", the arms are not shuffled, and `choose_best` takes the lowest.
     """
 
     hooks = ("action", "greedy", "q_value")
 
-    def __init__(self, allowed: np.ndarray) -> None:
+    def __init__(self, allowed: np.ndarray, *, ties: str = "keep") -> None:
+        super().__init__(ties)
         self.order = np.flatnonzero(allowed).astype(np.uint32)
         self.pulls, self.total = np.zeros(allowed.size, np.int64), np.zeros(allowed.size)
         self.mean = np.full(allowed.size, -np.inf)
@@ -30,7 +32,7 @@ class Arms(Component):
     def reset(self, rng: Random) -> None:
         """Shuffle the arms. It is called for you as each run begins."""
         order = self.order
-        for i in range(1, order.size):
+        for i in range(1, 1 if self.takes_first else order.size):
             j = below(rng.state, i + 1)
             order[i], order[j] = order[j], order[i]
         self.next = order[0]
@@ -55,6 +57,10 @@ class Arms(Component):
         """Set the next arm, and give the news."""
         before, self.next = self.next, a
         return HERE if before != a else QUIET
+
+    def choose_best(self, scores: np.ndarray, rng: Random) -> int:
+        """Choose an arm with the highest of these scores, which are -inf on forbidden arms."""
+        return self.choose(int(np.argmax(scores)) if self.takes_first else rng.argmax(scores))
 
     @not_inlined
     def leader(self, scores: np.ndarray, size: int) -> int:

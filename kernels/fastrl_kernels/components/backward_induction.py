@@ -34,6 +34,7 @@ class BackwardInduction(Component):
         never_rises: Whether each value is also capped at what it was before.
         capacity: If P is given by `set_transitions`, the most next states of each pair, (S, A). All
             stages then share one R and P, which may be replaced between calls of `back_up`.
+        ties: The rule of its table.
     """
 
     static = ("has_weights", "never_rises")
@@ -48,9 +49,10 @@ class BackwardInduction(Component):
         has_weights: bool = False,
         never_rises: bool = False,
         capacity: Any = None,
+        ties: str = "keep",
     ) -> None:
         self.ceiling = shared(np.broadcast_to(ceiling, task.table_stages()).copy(), np.float64)
-        self.q = StageTable(task, np.minimum(untried, self.ceiling[:, None, None]))
+        self.q = StageTable(task, np.minimum(untried, self.ceiling[:, None, None]), ties=ties)
         self.model, self.gamma = model, float(task.gamma)
         self.has_weights, self.never_rises = bool(has_weights), bool(never_rises)
         self.by_stage = int(task.has_stages and capacity is None)

@@ -7,7 +7,7 @@ from numpy import uint32, uint64
 
 from fastrl_kernels.compiler.intrinsics import index, pick, rarely, wide_product
 from fastrl_kernels.compiler.jit import records, shared
-from fastrl_kernels.components.q_table import QTable
+from fastrl_kernels.components.q_table import RANDOM_POLICY_HOOKS, QTable
 from fastrl_kernels.hooks import HERE, MIXED, QUIET, not_inlined
 from fastrl_kernels.random.generator import Random
 from fastrl_kernels.random.rng import draw, uniform
@@ -16,7 +16,7 @@ _VISITS = np.dtype([("count", "f8"), ("explore", "f8")])  # So far, and for the 
 
 
 class ExploringQTable(QTable):
-    """Action values with a random policy. Ties are broken afresh at each step.
+    """Action values with a random policy.
 
     Args:
         values: The first values, (S, A), with -inf on pairs that must not be taken.
@@ -25,10 +25,10 @@ class ExploringQTable(QTable):
         allowed: The pairs that may be taken, if not just those with a finite value.
         explore_decay: If given, that probability is explore / n^explore_decay at a state's nth
             visit. `act` counts the visits, so `observe` must return HERE, as `write` then does.
+        ties: As for `QTable`. A softmax has none.
     """
 
-    hooks = ("act", "action", "chances", "greedy", "q_value")
-    static = ("visit_news",)
+    static = (*QTable.static, "visit_news")
 
     def __init__(
         self,
@@ -37,8 +37,11 @@ class ExploringQTable(QTable):
         temperature: float | None,
         allowed: Any = None,
         explore_decay: float | None = None,
+        *,
+        ties: str = "redraw",
     ) -> None:
-        super().__init__(values, allowed)
+        super().__init__(values, allowed, ties=ties)
+        self.hooks = RANDOM_POLICY_HOOKS
         self.explore, self.temperature = float(explore or 0), float(temperature or 0)
         if not (0 <= self.explore <= 1 and 0 <= self.temperature < np.inf):
             raise ValueError("A table needs explore from 0 to 1, and a positive temperature.")
@@ -83,7 +86,7 @@ class ExploringQTable(QTable):
         explores, maximum = fraction < uint64(np.int64(self.threshold)), self.maxima[index(s)]
         if self.visits is not None:
             explores = fraction < self.visits[index(s)].explore * 2.0**64
-        if rarely(self.is_tied(s)):
+        if self.redraws and rarely(self.is_tied(s)):
             if explores or maximum.ties == self.q.shape[1]:
                 return index(other)
             return self._draw_tied(s, rng)
@@ -91,7 +94,7 @@ class ExploringQTable(QTable):
 
     def action(self, s: int) -> int:
         """MIXED, or the one action that `act` can give."""
-        mixed = self.explore > 0 or self.temperature > 0 or self.is_tied(s)
+        mixed = self.explore > 0 or self.temperature > 0 or (self.redraws and self.is_tied(s))
         return MIXED if mixed else self.best(s)
 
     def chances(self, s: int, out: np.ndarray) -> None:
@@ -104,21 +107,15 @@ class ExploringQTable(QTable):
             gap = q[index(s), a] - maximum.value
             out[a] = np.exp(gap / self.temperature) if softmax else 1.0 * (gap > -np.inf)
             total += out[a]
-        ties = maximum.ties if self.is_tied(s) else 1
         for a in range(q.shape[1]):
             out[a] *= (1.0 if softmax else explore) / total
-            if not softmax and q[index(s), a] == maximum.value:
-                out[a] += (1 - explore) / ties
+            if not softmax:
+                out[a] += (1 - explore) * self.greedy_chance(s, a)
 
     def write(self, s: int, a: int, x: float, rng: Random) -> int:
         """Set Q(s, a). The news is HERE if the probabilities in `s` may have changed."""
-        was_tied = self.is_tied(s)
-        if rarely(was_tied) and x == self.get(s, a):
-            return self.visit_news
         news = self._write_greedy(s, a, x, rng)
-        return (
-            HERE if was_tied | self.is_tied(s) | (self.temperature > 0) else news | self.visit_news
-        )
+        return HERE if self.temperature > 0 else news | self.visit_news
 
     def refresh(self, s: int, rng: Random) -> int:
         """As for `QTable`. Any change of a value moves a softmax."""

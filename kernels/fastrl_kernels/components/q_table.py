@@ -7,12 +7,13 @@ from numpy import uint32
 
 from fastrl_kernels.compiler.intrinsics import index, pick, rarely
 from fastrl_kernels.compiler.jit import inline_kernel, records, shared
-from fastrl_kernels.compiler.objects import Component
-from fastrl_kernels.components.tournament import descend, new_tournament, rebuild, update_path
-from fastrl_kernels.hooks import HERE, QUIET, not_inlined
+from fastrl_kernels.components.ties import TieBreaker
+from fastrl_kernels.components.tournament import descend, new_tournament, rebuild, root, update_path
+from fastrl_kernels.hooks import HERE, MIXED, QUIET, not_inlined
 from fastrl_kernels.random.generator import Random
 from fastrl_kernels.random.rng import below
 
+RANDOM_POLICY_HOOKS = ("act", "action", "chances", "greedy", "q_value")
 _MOST_SCANNED = 24  # With more actions, a tournament tree finds a row's maximum.
 # `runner_up` bounds the values other than that of `action`. Actions tie exactly if it reaches
 # `value`, and `ties` then counts them.
@@ -21,20 +22,21 @@ _MAXIMUM = np.dtype(
 )
 
 
-class QTable(Component):
+class QTable(TieBreaker):
     """Action values, with a greedy policy.
 
-    A state's best action is drawn among those that tie, and kept until one of its values is
-    written. A write costs O(1) while that action stays clearly best, and otherwise O(log A).
+    A write costs O(1) while the state's best action stays clearly best, and otherwise O(log A).
 
     Args:
         values: The first values, (S, A), with -inf on pairs that must not be taken.
         allowed: The pairs that may be written, if not just those with a finite value.
+        ties: "keep" draws one of a state's best actions, and keeps it until one of its values is
+            written. "redraw" draws at every step. "first" takes the lowest.
     """
 
-    hooks: tuple[str, ...] = ("action", "q_value")
-
-    def __init__(self, values: Any, allowed: Any = None) -> None:
+    def __init__(self, values: Any, allowed: Any = None, *, ties: str = "keep") -> None:
+        super().__init__(ties)
+        self.hooks = RANDOM_POLICY_HOOKS if self.redraws else ("action", "q_value")
         self.q = q = np.array(values, np.float64, order="C")
         self.allowed = shared(q > -np.inf if allowed is None else allowed, bool)
         self.maxima = records(len(q), _MAXIMUM)
@@ -52,7 +54,7 @@ class QTable(Component):
             if self.maxima[s].value == -np.inf:
                 continue
             if width > 1 and self.maxima[s].ties == width:
-                self.maxima[s].action = below(rng.state, width)
+                self.maxima[s].action = self._rank(width, rng)
             else:
                 self.refresh(s, rng)
 
@@ -70,7 +72,7 @@ class QTable(Component):
         """A best action: the one that was drawn when a value of `s` was last written."""
         return index(self.maxima[index(s)].action)
 
-    action = greedy = best
+    greedy = best
 
     def draw_best(self, s: int, rng: Random) -> int:
         """A best action, drawn afresh if several tie."""
@@ -83,12 +85,28 @@ class QTable(Component):
 
     def act(self, s: int, rng: Random) -> int:
         """An action of the table's policy."""
-        return self.best(s)
+        return self.draw_best(s, rng) if self.redraws else self.best(s)
+
+    def action(self, s: int) -> int:
+        """MIXED, or the one action that `act` can give."""
+        return MIXED if self.redraws and self.is_tied(s) else self.best(s)
 
     def chances(self, s: int, out: np.ndarray) -> None:
         """Write the probability that `act` gives each action."""
         for a in range(self.q.shape[1]):
-            out[a] = a == self.best(s)
+            out[a] = self.greedy_chance(s, a)
+
+    def candidates(self, s: int) -> tuple[Any, Any]:
+        """The start and stop of a range that holds each action with a `greedy_chance`."""
+        if self.redraws and self.is_tied(s):
+            return 0, self.q.shape[1]
+        return np.int64(self.best(s)), np.int64(self.best(s)) + 1
+
+    def greedy_chance(self, s: int, a: int) -> float:
+        """The probability of an action under the greedy policy, with its rule for ties."""
+        if self.redraws and self.is_tied(s):
+            return (self.get(s, a) == self.value(s)) / self.maxima[index(s)].ties
+        return 1.0 * (a == self.best(s))
 
     def write(self, s: int, a: int, x: float, rng: Random) -> int:
         """Set Q(s, a). The news is HERE if the table's policy in `s` may have changed."""
@@ -119,6 +137,9 @@ class QTable(Component):
     def _set(self, s: int, a: int, x: float, rng: Random) -> int:
         q, maximum = self.q, self.maxima[s]
         old, q[s, a] = q[s, a], x
+        was_mixed = self.redraws and self.is_tied(s)
+        if rarely(was_mixed) and x == old:
+            return QUIET
         is_best = a == maximum.action
         top = pick(is_best, x, maximum.value)
         runner_up = max(maximum.runner_up, pick(is_best, -np.inf, x))
@@ -126,17 +147,23 @@ class QTable(Component):
         if self.tree is not None and not is_best:
             update_path(q, self.tree, s, a, True)
         if top > runner_up:
-            return QUIET
+            return HERE if was_mixed else QUIET
         if x == old and maximum.ties == q.shape[1]:  # All values are equal, and need no scan.
-            maximum.action = below(rng.state, maximum.ties)
+            maximum.action = self._rank(maximum.ties, rng)
             return HERE
-        return self._find_maximum(s, rng)
+        news = self._find_maximum(s, rng)
+        return HERE if was_mixed | (self.redraws and self.is_tied(s)) else news
+
+    def _rank(self, ties: Any, rng: Random) -> Any:
+        """Which of so many tied actions to take, counted from the lowest."""
+        return np.int64(0) if self.takes_first else np.int64(below(rng.state, ties))
 
     def _find_maximum(self, s: int, rng: Random) -> int:
-        """Find it, and draw one of the actions that reach it, counted from the lowest."""
+        """Find it, and choose one of the actions that reach it."""
         q, maximum = self.q, self.maxima[s]
         if self.tree is not None:
-            top, runner_up, a, ties = descend(q, self.tree, s, maximum.action, rng.state)
+            top, ties = root(q, self.tree, s, maximum.action)
+            runner_up, a = descend(q, self.tree, s, self._rank(ties, rng) if ties > 1 else 0)
         else:
             top, runner_up, a, ties, b = q[s, 0], -np.inf, uint32(0), 1, uint32(1)
             while b < q.shape[1]:
@@ -147,7 +174,7 @@ class QTable(Component):
                 top = max(top, x)
                 b = uint32(b + 1)
             if ties > 1:
-                a = _nth_equal(q, s, top, np.int64(below(rng.state, ties)))
+                a = _nth_equal(q, s, top, self._rank(ties, rng))
         changed = a != maximum.action
         maximum.value, maximum.runner_up, maximum.action, maximum.ties = top, runner_up, a, ties
         return HERE if changed else QUIET
@@ -155,9 +182,10 @@ class QTable(Component):
     @not_inlined
     def _draw_tied(self, s: int, rng: Random) -> int:
         maximum = self.maxima[index(s)]
-        if self.tree is not None:
-            return index(descend(self.q, self.tree, index(s), maximum.action, rng.state)[2])
         rank = np.int64(below(rng.state, maximum.ties))
+        if self.tree is not None:
+            root(self.q, self.tree, index(s), maximum.action)
+            return index(descend(self.q, self.tree, index(s), rank)[1])
         return index(_nth_equal(self.q, index(s), maximum.value, rank))
 
 

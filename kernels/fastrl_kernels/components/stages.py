@@ -6,9 +6,10 @@ import numpy as np
 from numpy import int64, uint64
 
 from fastrl_kernels.compiler.intrinsics import index, pick, wide_product
-from fastrl_kernels.compiler.objects import Component
 from fastrl_kernels.compiler.simd import WIDTH
 from fastrl_kernels.components.models import EmpiricalModel
+from fastrl_kernels.components.ties import TieBreaker
+from fastrl_kernels.hooks import MIXED
 from fastrl_kernels.random.generator import Random
 from fastrl_kernels.random.rng import draw
 
@@ -20,20 +21,20 @@ def interleaved(values: np.ndarray) -> np.ndarray:
     return padded.reshape(stages, -1, WIDTH, n_actions).swapaxes(2, 3).flatten()
 
 
-class StageTable(Component):
+class StageTable(TieBreaker):
     """Action values for each stage, with a greedy policy. It suits agents that plan.
 
-    `v[h, s]` is the maximum of Q_h(s, .), and `v[H]` is 0. A state's action is drawn uniformly
-    among those that tie, and kept until `break_ties`.
+    `v[h, s]` is the maximum of Q_h(s, .), and `v[H]` is 0.
 
     Args:
         task: A task with a horizon.
         values: The first values, (S, A) or (H, S, A), with -inf on pairs that must not be taken.
+        ties: As for `QTable`, but "keep" holds until `break_ties`.
     """
 
-    hooks: tuple[str, ...] = ("action", "q_value")
-
-    def __init__(self, task: Any, values: Any) -> None:
+    def __init__(self, task: Any, values: Any, *, ties: str = "keep") -> None:
+        super().__init__(ties)
+        self.hooks = ("action", "q_value", *("chances", "greedy") * self.redraws)
         q = np.broadcast_to(np.asarray(values, np.float64), (task.table_stages(), *task.shape))
         if not np.isfinite(top := q.max(axis=2)).all():
             raise ValueError("A table needs a finite value in each state, and no NaN or +inf.")
@@ -87,13 +88,29 @@ class StageTable(Component):
         # Wang Yi's wyrand, as a hash of the place: it gives each state and stage its own draw.
         word = self.tie_key[0] + uint64(first) * uint64(0xA0761D6478BD642F)
         high, low = wide_product(word, word ^ uint64(0xE7037ED1A0B428DB))
-        rank, a = int64(wide_product(high ^ low, uint64(ties))[0]), 0
+        rank, a = 0 if self.takes_first else int64(wide_product(high ^ low, uint64(ties))[0]), 0
         while a < self.n_actions:
             is_best = self.q[index(first + a * WIDTH)] == top
             best, rank, a = pick(is_best & (rank == 0), a, best), rank - is_best, index(a + 1)
         return best
 
-    action = best
+    greedy = best
+
+    def action(self, s: int, h: int) -> int:
+        """The action of its policy, or MIXED."""
+        return MIXED if self.redraws and self._count_best(s, h) > 1 else self.best(s, h)
+
+    def chances(self, s: int, out: np.ndarray, h: int) -> None:
+        """Write equal probabilities for the best actions, where `action` is MIXED."""
+        share = 1 / self._count_best(s, h)
+        for a in range(self.n_actions):
+            out[a] = share * (self.get(s, a, h) == self.value(s, h))
+
+    def _count_best(self, s: int, h: int) -> int:
+        count = 0
+        for a in range(self.n_actions):
+            count += self.get(s, a, h) == self.value(s, h)
+        return count
 
 
 class StageModel(EmpiricalModel):

@@ -12,7 +12,6 @@ import numpy as np
 from numpy import uint32, uint64
 
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel, records
-from fastrl_kernels.random.rng import below
 
 NODE = np.dtype([("value", "f8"), ("ties", "i8")])
 
@@ -74,14 +73,17 @@ def rebuild(q: np.ndarray, tree: np.ndarray, s: Any) -> None:
         _update_node(q, tree, s, i)
 
 
-@noalloc_kernel
-def descend(
-    q: np.ndarray, tree: np.ndarray, s: Any, best: Any, rng: np.ndarray
-) -> tuple[float, float, uint32, int]:
-    """The maximum, the largest other value, a maximiser drawn at random, and how many tie."""
+@inline_kernel
+def root(q: np.ndarray, tree: np.ndarray, s: Any, best: Any) -> tuple[float, int]:
+    """Bring the nodes above the best action up to date. Gives the maximum, and how many tie."""
     update_path(q, tree, s, best, False)
+    return tree[s, 0].value, tree[s, 0].ties
+
+
+@noalloc_kernel
+def descend(q: np.ndarray, tree: np.ndarray, s: Any, skip: Any) -> tuple[float, uint32]:
+    """After `root`: the largest other value, and the maximiser that has `skip` others before it."""
     top, ties = tree[s, 0].value, tree[s, 0].ties
-    skip = np.int64(below(rng, ties)) if ties > 1 else np.int64(0)
     i, runner_up = 0, (top if ties > 1 else -np.inf)
     while i < tree.shape[1]:
         first, passed, behind = 4 * i + 1, 0, 0
@@ -93,4 +95,4 @@ def descend(
             behind = passed if passed <= skip else behind
             i += passed <= skip
         skip -= behind
-    return top, runner_up, uint32(i - tree.shape[1]), ties
+    return runner_up, uint32(i - tree.shape[1])

@@ -14,7 +14,7 @@ from fastrl_kernels.compiler.diagnostics import WrongResult, note_result
 from fastrl_kernels.compiler.intrinsics import rarely
 from fastrl_kernels.compiler.jit import inline_kernel, shared
 from fastrl_kernels.compiler.objects import Component
-from fastrl_kernels.hooks import ANYWHERE, HERE, HOOKS, MIXED, QUIET, TURNED
+from fastrl_kernels.hooks import ANYWHERE, FOREVER, HERE, HOOKS, MIXED, QUIET, TURNED
 from fastrl_kernels.random.choosing import draw_index
 from fastrl_kernels.random.generator import Random
 
@@ -193,7 +193,7 @@ class Adapter(Component):
             np.float64(self.agent._q_value(int64(s), int64(a), h)) if self.has_q_value else np.nan
         )
 
-    def room(self, row: int, a: int) -> int64:
+    def room(self, row: int, a: Any) -> int64:
         if not self.has_room:
             return int64(0)
         s, h = self._state_and_stage(row)
@@ -203,6 +203,20 @@ class Adapter(Component):
             note_result(self.key, text, int64(s), samples)
             raise WrongResult
         return samples
+
+    def room_in(self, row: int) -> int64:
+        """The least room of the actions that the agent may take in a state."""
+        if not self.has_room:
+            return int64(0)
+        s, h = self._state_and_stage(row)
+        a = self._stated(s, h)
+        if not (self.has_chances and a == MIXED):
+            return self.room(row, uint32(a))
+        least = int64(FOREVER)
+        for b in range(self.scratch.size):
+            if self.scratch[b] > 0:
+                least = min(least, self.room(row, uint32(b)))
+        return least
 
     def absorb(self, row: int, a: int, r: float, s2: int, done: bool, count: int) -> None:
         if self.has_absorb:

@@ -14,6 +14,7 @@ from numpy import uint32
 from fastrl_kernels.compiler.function_pointers import call
 from fastrl_kernels.compiler.jit import inline_kernel
 from fastrl_kernels.engine.state import LEAP, LIMIT, EnvTables, Lane, Output, RunConfig
+from fastrl_kernels.hooks import MIXED
 from fastrl_kernels.scoring.policy import read_rooms
 from fastrl_kernels.scoring.settling import in_final_class
 from fastrl_kernels.scoring.watch import step_is_mistake
@@ -51,6 +52,8 @@ def attempt_leap(
     if config.until_settled:  # This leaves no room in the states where the run must stop.
         in_final_class(env, policy, lane.search, run.state)
     actions, rooms, began = policy.actions, policy.rooms, run.steps
+    for s in range(rooms.size):
+        rooms[s] *= actions[s] != MIXED
     max_work = LIMIT if config.must_leap else min(began // 16, steps)
     args = env.outcomes, leaper, actions, rooms, max_work, run.state, steps, episodes, lane.rng
     n_visited, run.state, wait = call(env.function_pointers[LEAP], (0, 0, 0), args)

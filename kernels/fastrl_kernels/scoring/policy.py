@@ -77,18 +77,11 @@ def read_policy(
 
 
 @inline_kernel
-def room_in(agent: Any, s: Any) -> int:
-    """How many more times the agent can act in `s` before anything may change."""
-    a = agent.action(s)
-    return 0 if a == MIXED else agent.room(s, uint32(a))
-
-
-@inline_kernel
 def read_rooms(agent: Any, policy: Policy, counter: MistakeCounter | None) -> None:
     """Copy the whole policy, and the room in each state."""
     read_policy(agent, policy, counter, 0, 1)
     for s in range(policy.rooms.size):
-        policy.rooms[s] = room_in(agent, uint32(s))
+        policy.rooms[s] = agent.room_in(uint32(s))
 
 
 @noalloc_kernel

@@ -13,7 +13,7 @@ from fastrl_kernels.compiler.function_pointers import call
 from fastrl_kernels.compiler.jit import NOALLOC, entry, inline_kernel
 from fastrl_kernels.engine import state
 from fastrl_kernels.engine.state import LIMIT, EnvTables, RunConfig
-from fastrl_kernels.hooks import FOREVER
+from fastrl_kernels.hooks import FOREVER, MIXED
 from fastrl_kernels.outcomes import Outcomes
 from fastrl_kernels.planning.graphs import strong_components
 from fastrl_kernels.scoring.policy import MistakeCounter, Policy, mistaken
@@ -46,10 +46,13 @@ def closed_classes(outcomes: Outcomes, policy: Policy, search: Reachability, s: 
     marks, roots, size = search.marks, np.empty(1, uint32), 0
     for x in range(n_states):
         first[x], marks[x].kind = size, UNREACHED
-        pair = x * n_actions + max(policy.actions[x], 0)
-        for o in range(outcomes.first[pair], outcomes.first[pair + 1]):
-            target[size] = n_states if outcomes.done[o] else outcomes.next_state[o]
-            size += 1
+        only = policy.actions[x]
+        for a in range(max(only, 0), n_actions if only == MIXED else only + 1):
+            if only != MIXED or policy.mix[x, a] > 0:
+                pair = x * n_actions + a
+                for o in range(outcomes.first[pair], outcomes.first[pair + 1]):
+                    target[size] = n_states if outcomes.done[o] else outcomes.next_state[o]
+                    size += 1
     first[n_states], first[n_states + 1], roots[0] = size, size + outcomes.start_state.size, s
     for i in range(outcomes.start_state.size):
         target[size + i] = outcomes.start_state[i]

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy import uint32
 
 from fastrl_kernels.compiler.function_pointers import call
 from fastrl_kernels.compiler.intrinsics import rarely
@@ -11,7 +10,7 @@ from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.engine.state import CLASSIFY_FAILURE, LIMIT, EnvTables, Lane, RunConfig
 from fastrl_kernels.hooks import ANYWHERE, FOREVER, HERE, MIXED
 from fastrl_kernels.outcomes import Outcomes
-from fastrl_kernels.scoring.policy import MistakeCounter, mistaken, read_policy, room_in
+from fastrl_kernels.scoring.policy import MistakeCounter, mistaken, read_policy
 from fastrl_kernels.scoring.scorer import reset_scorer
 
 _HOPS = 32
@@ -78,16 +77,18 @@ def may_have_settled(config: RunConfig, lane: Lane) -> bool:
     if not config.until_settled or (config.horizon < LIMIT and run.began != run.steps):
         return False
     known_to_go_on = search.marks[run.state].continues_at == search.stamps[0].agent_version
-    return not known_to_go_on and room_in(lane.agent, run.state) == FOREVER
+    return not known_to_go_on and lane.agent.room_in(run.state) == FOREVER
 
 
 @noalloc_kernel
 def learns_nearby(outcomes: Outcomes, agent: Any, s: Any, steps: int) -> bool:
     """Whether one short path from `s` meets a learning pair. It usually spares a full search."""
     for hop in range(min(steps, _HOPS)):
-        a = agent.action(s)
-        if a == MIXED or agent.room(s, uint32(a)) != FOREVER:
+        if agent.room_in(s) != FOREVER:
             return True
+        a = agent.action(s)
+        if a == MIXED:
+            return False
         pair = np.int64(s) * outcomes.allowed.shape[1] + a
         first, end = outcomes.first[pair], outcomes.first[pair + 1]
         outcome = first + (hop * 0x9E3779B9 >> 16) % (end - first)
