@@ -1,6 +1,6 @@
 """A probability distribution over tasks (Mann 2012, Section 7.1)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class Domain:
         self.tasks = tuple(checked_mdp(f"Task {i}", task) for i, task in enumerate(tasks))
         if not self.tasks:
             raise ValueError("A domain needs at least one task.")
-        self.usable = frozen(_usable(self.tasks))
+        self.usable = frozen(usable_pairs(self.tasks, [f"Task {i}" for i in range(len(self))]))
         self.n_states, self.n_actions = self.usable.shape
         self.probabilities = frozen(_probabilities(probabilities, len(self.tasks)))
         self.label = str(label)
@@ -86,12 +86,6 @@ class Domain:
         return f"Domain({self.label!r}, {sizes})"
 
 
-def checked_domain(domain: Any) -> Domain:
-    if not isinstance(domain, Domain):
-        raise TypeError(f"domain must be a fastrl.multitask.Domain, not {type(domain).__name__}.")
-    return domain
-
-
 def _exact(tasks: list[MDP]) -> np.ndarray:
     """Q*, in which actions that the solver cannot tell from the best are equal to it."""
     scales = np.abs([task.reward_range for task in tasks]).max(axis=1)
@@ -106,16 +100,17 @@ def _exact(tasks: list[MDP]) -> np.ndarray:
     return q
 
 
-def _usable(tasks: tuple[MDP, ...]) -> np.ndarray:
+def usable_pairs(tasks: Sequence[MDP], names: Sequence[str]) -> np.ndarray:
     """The pairs that some task can take, once it is checked that the tasks agree on them."""
     for name in "n_states", "n_actions", "gamma":
         values = [getattr(task, name) for task in tasks]
-        for i in np.flatnonzero(np.not_equal(values, values[0])):
-            raise ValueError(f"Task {i} has {name} {values[i]}, but task 0 has {values[0]}.")
+        for i in np.flatnonzero(np.not_equal(values, values[0])).tolist():
+            first = names[0].lower()
+            raise ValueError(f"{names[i]} has {name} {values[i]}, but {first} has {values[0]}.")
     allowed = np.array([task.allowed for task in tasks])
     usable = (allowed & ~np.array([task.terminal for task in tasks])[..., None]).any(axis=0)
     for i, s, a in np.argwhere(usable & ~allowed):
-        raise ValueError(f"Task {i} forbids action {a} in state {s}, and another allows it.")
+        raise ValueError(f"{names[i]} forbids action {a} in state {s}, and another allows it.")
     return usable
 
 

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from fastrl import checks
 from fastrl.agents import DelayedQ, RMax, toolkit
 from fastrl.agents.base import Agent
-from fastrl.multitask.domain import Domain, checked_domain
+from fastrl.multitask.domain import Domain
 from fastrl.multitask.learners import Budget, checked_budget
+from fastrl.multitask.sampled import AnyDomain, checked_domain
 from fastrl.multitask.tables import checked_groups
 from fastrl.results import labels
 from fastrl.results.limits import check_memory
@@ -23,7 +24,7 @@ _KEPT_BYTES = 2**28  # Of the engines that wait for their task to be met again.
 
 
 def eet(
-    domain: Domain,
+    domain: AnyDomain,
     learner: Agent,
     *,
     population: int = 20,
@@ -59,11 +60,17 @@ def eet(
     mutation, rows = checks.number("mutation", mutation, 0, 1), checked_groups(groups, domain)
     needed = size * (16 * usable.size + tasks * (256 + 4 * domain.n_states))
     check_memory(f"A population of {size:,}", needed, "Use fewer genomes or tasks.")
-    trials = Trials(domain, learner, checked_budget(learner, budget), size)
+    settings = checked_budget(learner, budget)
+    if isinstance(domain, Domain):
+        trials = Trials(domain, learner, settings, size)
     genomes = rng.random((size, rows.max() + 1, domain.n_actions)) < 0.5
     for generation in range(1, generations + 1):
         tables = repaired(genomes, rows, usable, rng)
-        sampled = rng.choice(len(domain), (size, tasks), p=domain.probabilities)
+        if isinstance(domain, Domain):
+            sampled = rng.choice(len(domain), (size, tasks), p=domain.probabilities)
+        else:
+            trials = Trials(domain.draw(size * tasks, rng), learner, settings, size)
+            sampled = np.arange(size * tasks).reshape(size, tasks)
         draws = rng.integers(2**63 // size - 1, size=sampled.shape)
         fitness = trials.rewards(tables, sampled, draws).sum(axis=1)
         if generation < generations:

@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike
 
 from fastrl import checks
 from fastrl.agents.base import Agent
-from fastrl.multitask.domain import Domain, checked_domain
+from fastrl.multitask.domain import Domain
+from fastrl.multitask.sampled import AnyDomain, checked_domain
 from fastrl.multitask.tables import checked_groups, good_sets, hitting_table, union_table
 from fastrl.simulation.settings import Settings
 from fastrl.simulation.simulation import Simulation
 from fastrl.transfer.arguments import generator
 
 _BATCH_VALUES = 2**22  # Held at a time.
-# The indices (n,) of some tasks, their shares (n,) of the training, and their values (n, S, A).
-_Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
+# A domain, n indices of its tasks, their shares (n,) of the training, and their values (n, S, A).
+_Batch = tuple[Domain, np.ndarray, np.ndarray, np.ndarray]
 
 
 class Budget(TypedDict, total=False):
@@ -32,7 +33,7 @@ class Budget(TypedDict, total=False):
 
 
 def mtql(
-    domain: Domain,
+    domain: AnyDomain,
     tau: int | None = None,
     *,
     seed: int = 0,
@@ -42,7 +43,7 @@ def mtql(
     """Multitask Q-learning. The sum starts at 0 (correction E17).
 
     Args:
-        tau: How many tasks to sample. None takes each once, weighted by its probability.
+        tau: How many tasks to sample. None takes each of a `Domain` once, by its probability.
         seed: Decides the learner's runs, and the tasks, which `lmv`, `let1` and `let2` share.
         learner: An agent whose final action values stand in for a task's. By default Q* is used.
         **budget: How long the learner runs on each task, as in `fastrl.run`.
@@ -54,13 +55,13 @@ def mtql(
     array([[0.775, 0.575, 0.375, 0.3  ]])
     """
     mean = np.zeros(checked_domain(domain).usable.shape)
-    for _, weights, q in _train(domain, tau, seed, learner, budget):
+    for *_, weights, q in _train(domain, tau, seed, learner, budget):
         mean += (weights[weights > 0, None, None] * q[weights > 0]).sum(axis=0)
     return mean
 
 
 def lmv(
-    domain: Domain,
+    domain: AnyDomain,
     tau: int | None = None,
     *,
     seed: int = 0,
@@ -76,11 +77,11 @@ def lmv(
     array([[0.9, 0.9, 0.6, 0.6]])
     """
     batches = _train(domain, tau, seed, learner, budget)
-    return functools.reduce(np.maximum, (q.max(axis=0) for _, _, q in batches))
+    return functools.reduce(np.maximum, (q.max(axis=0) for *_, q in batches))
 
 
 def let1(
-    domain: Domain,
+    domain: AnyDomain,
     tau: int | None = None,
     alpha: float = 0.0,
     *,
@@ -108,7 +109,7 @@ def let1(
 
 
 def let2(
-    domain: Domain,
+    domain: AnyDomain,
     tau: int | None = None,
     alpha: float = 0.0,
     *,
@@ -131,44 +132,58 @@ def let2(
     return _fill_empty_rows(domain, table)
 
 
-def _good(domain: Domain, alpha: float, batches: Iterator[_Batch]) -> Iterator[np.ndarray]:
+def _good(domain: AnyDomain, alpha: float, batches: Iterator[_Batch]) -> Iterator[np.ndarray]:
     checked_domain(domain)
     alpha = checks.number("alpha", alpha, 0)
-    return (good_sets(domain, tasks, q, alpha) for tasks, _, q in batches)
+    return (good_sets(source, tasks, q, alpha) for source, tasks, _, q in batches)
 
 
-def _fill_empty_rows(domain: Domain, table: np.ndarray) -> np.ndarray:
+def _fill_empty_rows(domain: AnyDomain, table: np.ndarray) -> np.ndarray:
     """A state that was terminal in every sampled task keeps all that another task allows."""
     table = table & domain.usable
     return np.where(table.any(axis=1, keepdims=True), table, domain.usable)
 
 
 def _train(
-    domain: Domain, tau: int | None, seed: int, learner: Any, budget: Mapping[str, Any]
+    domain: AnyDomain, tau: int | None, seed: int, learner: Any, budget: Mapping[str, Any]
 ) -> Iterator[_Batch]:
     """Sample `tau` tasks, or take each once, and give their values in batches of bounded size."""
-    weights, rng = checked_domain(domain).probabilities, generator(seed, "training")
-    counts = np.ones(len(domain), int)
-    if tau is not None:
-        counts = rng.multinomial(checks.count("tau", tau), weights)
-        weights = counts / tau
-    sampled, size = np.flatnonzero(counts), max(_BATCH_VALUES // domain.usable.size, 1)
-    if learner is None:
-        for name in budget:
-            checks.choice("keyword", name, Budget.__annotations__)
-            raise ValueError(f"{name} is a learner's budget. Give learner=, or leave it out.")
-        for begin in range(0, len(sampled), size):
-            tasks = sampled[begin : begin + size]
-            yield tasks, weights[tasks], domain.optimal_q(tasks)
-        return
-    settings = checked_budget(learner, budget, keep="q")
-    for task in sampled:
-        simulation = Simulation(domain.tasks[task], learner, settings)
-        for begin in range(0, counts[task], size):
-            n = min(size, counts[task] - begin)
-            q = simulation.run(rng.integers(2**63, size=n).tolist()).runs["q"].flatten().to_numpy()
-            share = np.full(n, weights[task] / counts[task])
-            yield np.full(n, task), share, q.reshape(n, *domain.usable.shape)
+    domain, rng = checked_domain(domain), generator(seed, "training")
+    for name in budget if learner is None else ():
+        checks.choice("keyword", name, Budget.__annotations__)
+        raise ValueError(f"{name} is a learner's budget. Give learner=, or leave it out.")
+    settings = None if learner is None else checked_budget(learner, budget, keep="q")
+    size = max(_BATCH_VALUES // domain.usable.size, 1)
+    for source, counts, weights in _sampled(domain, tau, seed, rng):
+        sampled = np.flatnonzero(counts)
+        if settings is None:
+            for begin in range(0, len(sampled), size):
+                tasks = sampled[begin : begin + size]
+                yield source, tasks, weights[tasks], source.optimal_q(tasks)
+            continue
+        for task in sampled:
+            simulation = Simulation(source.tasks[task], learner, settings)
+            for begin in range(0, counts[task], size):
+                n = min(size, counts[task] - begin)
+                runs = simulation.run(rng.integers(2**63, size=n).tolist()).runs
+                q = runs["q"].flatten().to_numpy().reshape(n, *domain.usable.shape)
+                yield source, np.full(n, task), np.full(n, weights[task] / counts[task]), q
+
+
+def _sampled(
+    domain: AnyDomain, tau: int | None, seed: int, rng: np.random.Generator
+) -> Iterator[tuple[Domain, np.ndarray, np.ndarray]]:
+    """Domains that hold the tasks to train on, with how often each is met, and its share."""
+    if tau is None:
+        if not isinstance(domain, Domain):
+            raise ValueError("A SampledDomain has no list of tasks. Give tau: how many to sample.")
+        yield domain, np.ones(len(domain), int), domain.probabilities
+    elif isinstance(domain, Domain):
+        counts = rng.multinomial(checks.count("tau", tau), domain.probabilities)
+        yield domain, counts, counts / tau
+    else:
+        for batch in domain.batches(checks.count("tau", tau), seed):
+            yield batch, np.ones(len(batch), int), np.full(len(batch), 1 / tau)
 
 
 def checked_budget(learner: Any, budget: Mapping[str, Any], **more: Any) -> Settings:

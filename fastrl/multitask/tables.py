@@ -8,8 +8,9 @@ import numpy as np
 
 from fastrl import checks
 from fastrl.mdp.arguments import numeric, shaped
-from fastrl.multitask.domain import Domain, checked_domain
+from fastrl.multitask.domain import Domain
 from fastrl.multitask.hitting import elements, hitting_bits
+from fastrl.multitask.sampled import AnyDomain, checked_domain
 from fastrl.transfer.pruning import near_best
 
 
@@ -34,7 +35,12 @@ def complexity(domain: Domain, alpha: float = 0.0, omega: float = 0.05) -> Compl
     >>> fr.multitask.complexity(fr.multitask.bandit_domain(2))
     Complexity(c1=4, c2=2, c3=2, c4=4, c5=2, c6=2)
     """
-    likeliest = checked_domain(domain).likeliest(omega)
+    if not isinstance(checked_domain(domain), Domain):
+        raise TypeError(
+            "Complexity needs every task of a domain. That of a sample, domain.finite(tau), has "
+            "lower bounds on C1 to C3."
+        )
+    likeliest = domain.likeliest(omega)
     alpha = checks.number("alpha", alpha, 0)
     good = good_sets(domain, range(len(domain)), domain.optimal_q(), alpha)
     every = _counts(domain, good)
@@ -53,7 +59,7 @@ def good_sets(domain: Domain, indices: Iterable[int], q: np.ndarray, alpha: floa
     return near_best(q, alpha) & ~np.array([domain.tasks[i].terminal for i in indices])[..., None]
 
 
-def checked_groups(groups: Any, domain: Domain) -> np.ndarray:
+def checked_groups(groups: Any, domain: AnyDomain) -> np.ndarray:
     """The group of each state, numbered from 0. By default each state is alone."""
     if groups is None:
         return np.arange(domain.n_states)

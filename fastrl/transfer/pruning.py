@@ -14,11 +14,13 @@ from fastrl.mdp import MDP
 from fastrl.mdp.arguments import boolean, numeric, shaped
 from fastrl.mdp.columns import Columns
 from fastrl.planning.reference import value_scales
-from fastrl.transfer.arguments import ROUNDING, checked_mdp, discounted, solved
-
-_INHERITED = (
-    *("gamma", "start", "terminal", "terminal_values", "allowed", "layout"),
-    *("n_states", "n_actions", "state_names", "action_names"),
+from fastrl.transfer.arguments import (
+    ROUNDING,
+    checked_mdp,
+    discounted,
+    pair_values,
+    solved,
+    with_outcomes,
 )
 
 
@@ -67,17 +69,59 @@ def induced_mdp(mdp: MDP, known: ArrayLike, q: ArrayLike | None = None) -> MDP:
     """
     discounted("mdp", mdp, "an unknown pair pays (1 - gamma) times its value")
     is_known = _pair_mask("known", known, mdp)
-    values = _pair_values("q", mdp.value_range[1] if q is None else q, mdp)
+    values = pair_values("q", mdp.value_range[1] if q is None else q, mdp)
     outcomes = mdp.replace(terminal_values=0).outcomes
     pair = np.arange(is_known.size).repeat(np.diff(outcomes.first))
     true = *np.divmod(pair, mdp.n_actions), *outcomes[1:5]
     s, a = np.nonzero(outcomes.allowed & ~is_known)
     loops = np.broadcast_arrays(s, a, s, 1.0, (1 - mdp.gamma) * values[s, a], False)
-    arguments: dict[str, Any] = {name: getattr(mdp, name) for name in _INHERITED}
-    for name, column, loop in zip(Columns._fields, true, loops, strict=True):
-        arguments[name] = np.concatenate([column[is_known.flat[pair]], loop])
-    arguments["noise"] = None if mdp.noise is None else mdp.noise * is_known
-    return MDP.from_columns(**arguments, label=f"induced {mdp.label}")
+    columns = {
+        name: np.concatenate([column[is_known.flat[pair]], loop])
+        for name, column, loop in zip(Columns._fields, true, loops, strict=True)
+    }
+    noise = None if mdp.noise is None else mdp.noise * is_known
+    return with_outcomes(mdp, columns, noise=noise, label=f"induced {mdp.label}")
+
+
+def nice_set(
+    mdp: MDP, q: ArrayLike, epsilon1: float, exploration_table: ArrayLike | None = None
+) -> np.ndarray:
+    """Return the mask (S, A) of the pairs with a small Bellman residual (Equation 5.7).
+
+        q(s, a) - (R(s, a) + gamma sum P(s' | s, a) max q(s', .)) <= 3 epsilon1
+
+    They are to Delayed Q-learning what the known pairs are to R-MAX, so `induced_mdp` takes the
+    mask. The print subtracts the sum from R (correction E14). Terminal rows are false.
+
+    Args:
+        q: An agent's action values: a number or (S, A), as `keep="q"` gives for one run.
+        epsilon1: The agent's parameter of that name.
+        exploration_table: The pairs that it prunes are in neither the set nor the maximum. Nor are
+            those that are forbidden, or whose value is -inf.
+
+    >>> fr.transfer.nice_set(fr.envs.bandit([0.75, 0.5]), q=1, epsilon1=0.1)
+    array([[ True, False]])
+    """
+    limit = 3 * checks.number("epsilon1", epsilon1, 0)
+    given = numeric("q", q)
+    table = shaped("q", given, checked_mdp("mdp", mdp).allowed.shape) if given.ndim else given
+    kept = mdp.outcomes.allowed & (table != -np.inf)
+    if exploration_table is not None:
+        kept &= _pair_mask("exploration_table", exploration_table, mdp)
+    for s in np.flatnonzero(~(kept.any(axis=1) | mdp.terminal)):
+        raise ValueError(f"In state {s}, every allowed action is pruned or has the value -inf.")
+    values = pair_values("q", np.where(kept, table, 0), mdp)
+    ahead = mdp.gamma * next_values(mdp, np.where(kept, values, -np.inf))
+    residual = values - mdp.outcomes.mean_reward - ahead
+    return kept & (residual <= limit + 1e-12 * (abs(values) + abs(ahead)))
+
+
+def next_values(mdp: MDP, q: np.ndarray) -> np.ndarray:
+    """Each pair's mean of max q(s', .), as (S, A). The end of an episode counts as 0."""
+    outcomes = mdp.outcomes
+    v = np.where(outcomes.done, 0, q.max(axis=1)[outcomes.next_state])
+    pair = np.arange(q.size).repeat(np.diff(outcomes.first))
+    return np.bincount(pair, outcomes.probability * v, q.size).reshape(q.shape)
 
 
 def good_actions(mdp: MDP, alpha: float = 0.0) -> np.ndarray:
@@ -153,7 +197,7 @@ def implicit_table(
     array([[ True, False]])
     """
     margin = _margin(mdp, heuristic, eta, printed)
-    w = _pair_values("heuristic", heuristic, mdp)
+    w = pair_values("heuristic", heuristic, mdp)
     scales = value_scales(mdp).min(axis=1, keepdims=True) + abs(w)
     return (margin >= -ROUNDING * scales) & mdp.allowed | mdp.terminal[:, None]
 
@@ -180,7 +224,7 @@ def excess(mdp: MDP, heuristic: ArrayLike, *, printed: bool = False) -> float:
 
 def _optimistic(mdp: MDP, heuristic: Any) -> np.ndarray:
     q = solved("mdp", mdp).q
-    covered = _pair_values("heuristic", heuristic, mdp) >= q - ROUNDING * value_scales(mdp)
+    covered = pair_values("heuristic", heuristic, mdp) >= q - ROUNDING * value_scales(mdp)
     return covered & mdp.allowed | mdp.terminal[:, None]
 
 
@@ -192,16 +236,7 @@ def _margin(mdp: MDP, heuristic: Any, eta: float, printed: bool) -> np.ndarray:
         return np.full(mdp.allowed.shape, np.inf)
     v = solved("mdp", mdp).v
     threshold = theory.pruning_threshold(v, mdp.gamma, alpha, eta, printed=printed)
-    return _pair_values("heuristic", heuristic, mdp) - threshold[:, None]
-
-
-def _pair_values(name: str, values: Any, mdp: MDP) -> np.ndarray:
-    """Floats (S, A), from that or a number. They must be finite on the pairs that can be taken."""
-    array, shape = numeric(name, values).astype(float), mdp.allowed.shape
-    array = shaped(name, array, shape) if array.ndim else np.full(shape, array)
-    for s, a in np.argwhere(mdp.outcomes.allowed & ~np.isfinite(array)):
-        raise ValueError(f"{name}[{s}, {a}] is {array[s, a]}; it must be finite.")
-    return array
+    return pair_values("heuristic", heuristic, mdp) - threshold[:, None]
 
 
 def _pair_mask(name: str, mask: Any, mdp: MDP) -> np.ndarray:

@@ -14,6 +14,27 @@ def one_state(rewards, gamma):
     return fr.envs.bandit(rewards, bernoulli=False, gamma=gamma)
 
 
+def test_e14_the_nice_set_adds_the_next_value_to_the_reward():
+    mdp = one_state([1, 0.5, 0], 0.9)  # At q = 10 the residuals are 0, .5 and 1.
+    assert transfer.nice_set(mdp, 10, 0.16).tolist() == [[True, False, False]]
+    assert transfer.nice_set(mdp, 10, 0.5 / 3).tolist() == [[True, True, False]]
+    for given in {"q": [[-np.inf, 6, 5]]}, {"q": [[10, 6, 5]], "exploration_table": [[0, 1, 1]]}:
+        assert transfer.nice_set(mdp, epsilon1=0, **given).tolist() == [[False, False, True]]
+    for q, message in (-np.inf, "every allowed action"), (np.nan, "finite"), ([1, 2], "shape"):
+        with pytest.raises(ValueError, match=message):
+            transfer.nice_set(mdp, q, 0.1)
+
+
+@SEEDS
+def test_the_nice_set_holds_the_optimal_values_and_loses_a_pair_that_is_raised(seed):
+    mdp = random_mdp(seed)
+    mdp = mdp.replace(terminal_values=3.0 * mdp.terminal)
+    q, usable = fr.solve(mdp).q.copy(), mdp.outcomes.allowed
+    assert (transfer.nice_set(mdp, q, 1e-6) == usable).all()
+    q[0, q[0].argmax()] += 1
+    assert np.argwhere(usable & ~transfer.nice_set(mdp, q, 1e-3)).tolist() == [[0, q[0].argmax()]]
+
+
 def visits(mdp, agent, steps):
     return fr.run(mdp, agent, seeds=5, steps=steps, keep="visits", leap=False).array("visits")
 
