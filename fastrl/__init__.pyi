@@ -16,6 +16,7 @@ from .running.grids import per_seed as per_seed
 from .running.sweep import run as run
 from .simulation.forking import algorithm_value as algorithm_value
 from .simulation.tracing import trace as trace
+from .studies.calibration import calibrate as calibrate
 from .transfer.generative import phased_q_learning as phased_q_learning
 from .transfer.generative import sample as sample
 from .version import __version__ as __version__

@@ -1,0 +1,1 @@
+"""Searches over runs: `calibrate`, `tune` and `worst_case`."""
