@@ -20,6 +20,7 @@ from fastrl_kernels.compiler.interrupts import (
     stop_when,
 )
 from fastrl_kernels.compiler.jit import entry, noalloc_kernel
+from fastrl_kernels.components import policy_iteration
 from fastrl_kernels.hooks import MIXED
 from fastrl_kernels.leaping.leap import leap, new_leaper
 from fastrl_kernels.scoring.scorer import is_mistake
@@ -164,7 +165,9 @@ def test_a_leap_polls_within_one_elimination():
     ],
     ids=repr,
 )
-def test_ctrl_c_stops_an_agents_plan_that_would_take_years(agent, n_jobs):
+def test_ctrl_c_stops_an_agents_plan_that_would_take_years(agent, n_jobs, monkeypatch):
+    monkeypatch.setattr(policy_iteration, "_ORDINARY_GAMMA", 1.0)  # So that it only sweeps.
+
     def run(gamma, steps):
         fr.run(ring(51, gamma), agent, seeds=2, steps=steps, epsilon=1e9, leap=False, n_jobs=n_jobs)
 

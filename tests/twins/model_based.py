@@ -58,15 +58,25 @@ class Planner:
         self.used[pairs] = n = self.n[pairs]
         self.r[pairs], self.p[pairs] = self.total[pairs] / n, self.next[pairs] / n[..., None]
 
-    def solve(self, r, radius=0.0, cap=np.inf):
+    def backup(self, v, r, radius=0.0, cap=np.inf):
         low, high = self.mdp.reward_range
+        top = v.max() if low <= 0 <= high else v[:-1].max()
+        ahead = best_means(self.p, v, radius, top) if np.any(radius) else self.p @ v
+        return np.where(self.used > 0, np.minimum(r + self.gamma * ahead, cap), self.first)
 
-        def backup(v):
-            top = v.max() if low <= 0 <= high else v[:-1].max()
-            ahead = best_means(self.p, v, radius, top) if np.any(radius) else self.p @ v
-            return np.where(self.used > 0, np.minimum(r + self.gamma * ahead, cap), self.first)
+    def solve(self, r, radius=0.0, cap=np.inf):
+        return fixed_point(lambda v: self.backup(v, r, radius, cap), self.q)
 
-        return fixed_point(backup, self.q)
+    def solve_exactly(self):
+        """By policy iteration, for any gamma below 1."""
+        states, q = np.arange(len(self.q)), self.first
+        rewards, p = np.where(self.used > 0, self.r, self.first), self.gamma * self.p[..., :-1]
+        while True:
+            chosen = states, q.argmax(axis=1)
+            v = np.linalg.solve(np.eye(states.size) - p[chosen], rewards[chosen])
+            q = rewards + p @ v
+            if (q.max(axis=1) - v <= 1e-14 * (1 + abs(v).max())).all():
+                return q
 
     def batch_ends(self, s, a, m, lag):
         return self.n[s, a] == m or self.n[s, a] - self.used[s, a] > lag * self.used[s, a]

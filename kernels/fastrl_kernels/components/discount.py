@@ -1,14 +1,19 @@
 """How the planners discount, so that they end at gamma 1 too."""
 
+import math
 from typing import Any
 
 from fastrl_kernels.compiler.objects import Component
 
 _LONGEST = 10**4  # The effective horizon at gamma 1, if the task has no stages.
+_MOST_HORIZONS = 64  # They shrink a change by e^-64, which is far below any value's rounding.
 
 
 class Discount(Component):
     """The discount of each pair, and `rate`, the inverse of the effective horizon.
+
+    A change of a few roundoffs, once discounted, may round back to itself and circle for ever. So a
+    plan ends after `most_rounds`, by when exact arithmetic would have left no change.
 
     At gamma 1 without stages, a model may have cycles whose values are infinite or undetermined.
     So a pair that costs less than a thousandth of the reward range is discounted by 0.9999, and no
@@ -19,6 +24,7 @@ class Discount(Component):
     def __init__(self, task: Any, gamma: float) -> None:
         self.gamma, self.rate = float(gamma), 1.0 - gamma
         self.floor: Any = None
+        self.most_rounds = _MOST_HORIZONS / self.rate if gamma < 1 else math.inf
         if task.states_per_stage:
             self.rate = max(self.rate, 1 / task.horizon)
         elif gamma == 1:

@@ -11,6 +11,7 @@ from fastrl_kernels.compiler.jit import records
 from fastrl_kernels.compiler.objects import Component
 from fastrl_kernels.components.discount import Discount
 from fastrl_kernels.components.models import EstimatedModel
+from fastrl_kernels.components.policy_iteration import PolicyIteration, needs_policy_iteration
 from fastrl_kernels.components.q_table import QTable
 from fastrl_kernels.hooks import ANYWHERE, not_inlined
 from fastrl_kernels.random.generator import Random
@@ -37,7 +38,8 @@ class ExtendedValueIteration(Component):
 
     Round a cycle, changes die out as slowly as gamma^k. When their sum shrinks at a steady rate,
     the values jump to the limit of that series (Aitken's extrapolation). Backups still decide when
-    to stop: when no Bellman residual is above accuracy (1 - gamma).
+    to stop: when no Bellman residual is above accuracy (1 - gamma). With gamma near 1, once they
+    have cost as much as policy iteration would, that solves the states which they have reached.
 
     On an unrolled task it is backward induction, and the best state is that of the next stage.
 
@@ -78,12 +80,24 @@ class ExtendedValueIteration(Component):
             self.stages = records(task.horizon + 1, _STAGE)
             self.stages["top"] = values.reshape(-1, self.stride).max(axis=1).clip(self.end_value)
             self.stages["v_max"] = np.broadcast_to(v_max, task.n_states)[:: self.stride]
+        self.solver: Any = None
+        if needs_policy_iteration(task, task.gamma):
+            self.solver = PolicyIteration(
+                values, model.capacity, task.gamma, self.tolerance, self.v_max, self.has_radii
+            )
 
     def update_model(self, s: int, a: int, radius: float) -> None:
         """Plan with the pair's new estimate, and this L1 radius around it. Then call `plan`."""
         for x in self.model.copies(s):
             self.pairs[index(x), index(a)].half_radius = radius / 2
             self._mark_stale(uint32(x), uint32(a))
+        if self.solver is not None:
+            pair, successors = self.model.estimates[index(s), index(a)], self.model.successors
+            number = self.solver.set_pair(s, a, pair.reward)
+            for i in range(pair.first, pair.first + pair.width):
+                self.solver.add_outcome(number, successors[i].state, successors[i].prob)
+            if self.has_radii:
+                self.solver.set_radius(number, radius, pair.p_end)
 
     @not_inlined
     def plan(self, rng: Random) -> int:
@@ -91,7 +105,7 @@ class ExtendedValueIteration(Component):
         if self.stride is not None:
             return self._plan_by_stage(rng)
         lists, n_changed, n_backups = self.lists, 0, 0
-        last_total, last_rate, extrapolations = 0.0, 0.0, 0
+        last_total, last_rate, extrapolations, solved_at = 0.0, 0.0, 0, 0
         state_work = self.pairs.shape[1] + self.order.size // self.states.size
         while self.n_queued:
             size, self.n_queued, top_in_doubt, total = self.n_queued, 0, False, 0.0
@@ -114,13 +128,43 @@ class ExtendedValueIteration(Component):
                 self._extrapolate(size, min(rate, self.discount.gamma))
                 extrapolations, top_in_doubt, total = extrapolations + 1, True, 0.0
             last_total, last_rate = total, rate
-            if top_in_doubt and self.has_radii:
+            if self.solver is not None and self.solver.is_due(n_backups - solved_at, n_changed):
+                self._solve(lists[_CHANGED][:n_changed])
+                solved_at, last_total = n_backups, 0.0
+            elif top_in_doubt and self.has_radii:
                 self._find_top()
+            if n_backups > self.discount.most_rounds * n_changed:
+                self._dequeue_changed()
         news = 0
         for i in range(n_changed):
             self.states[lists[_CHANGED, uint64(i)]].changed = False
             news = self.q.refresh(index(lists[_CHANGED, uint64(i)]), rng)
         return ANYWHERE if n_backups > 1 else news
+
+    def _solve(self, changed: np.ndarray) -> None:
+        """Solve these states, and leave only others in the queue, so that the plan must end."""
+        states, top = self.states, self.end_value
+        for x in range(states.size if self.has_radii else 0):
+            if not states[uint64(x)].changed and states[uint64(x)].value > top:
+                top, self.top_state = states[uint64(x)].value, x
+        self.solver.solve(changed, self.q.q, top)
+        for s in changed:
+            states[s].value = self.solver.v[s]
+            self._mark_predecessors(s)
+            if states[s].value > top:
+                top, self.top_state = states[s].value, index(s)
+        if self.has_radii and top != self.top:
+            self.top = top
+            self._mark_estimated(0, states.size)
+        self._dequeue_changed()
+
+    def _dequeue_changed(self) -> None:
+        size, self.n_queued = self.n_queued, 0
+        for i in range(size):
+            s = self.lists[_QUEUED, uint64(i)]
+            self.states[s].queued = False
+            if not self.states[s].changed:
+                self._enqueue(s)
 
     def _plan_by_stage(self, rng: Random) -> int:
         for h in range(self.stages.size - 2, -1, -1):
@@ -184,6 +228,8 @@ class ExtendedValueIteration(Component):
             state.change = 0.0
             return False
         state.change, state.value = value - state.value, value
+        if self.solver is not None:
+            self.solver.v[s] = value
         self._mark_predecessors(s)
         return True
 
@@ -194,6 +240,8 @@ class ExtendedValueIteration(Component):
             state = self.states[s]
             if state.change != 0:
                 state.value += state.change * rate / (1 - rate)
+                if self.solver is not None:
+                    self.solver.v[s] = state.value
                 self._enqueue(s)
                 self._mark_predecessors(s)
 

@@ -10,6 +10,8 @@ from fastrl_kernels.compiler.interrupts import check_interrupt
 from fastrl_kernels.compiler.intrinsics import index
 from fastrl_kernels.compiler.jit import shared
 from fastrl_kernels.compiler.objects import Component
+from fastrl_kernels.components.discount import Discount
+from fastrl_kernels.components.policy_iteration import PolicyIteration, needs_policy_iteration
 from fastrl_kernels.components.q_table import QTable
 from fastrl_kernels.components.stages import StageModel
 from fastrl_kernels.hooks import not_inlined
@@ -140,6 +142,13 @@ class SampledMDP(Component):
         self.tolerance, self.terminal = float(tolerance), shared(task.terminal)
         self.values = np.zeros((2, task.n_states))  # Those of the last solution, and scratch.
         self.best_pair, self.n_actions = np.zeros(task.n_states, uint32), int(task.n_actions)
+        self.most_rounds = Discount(task, self.gamma).most_rounds
+        self.solver: Any = None
+        if needs_policy_iteration(task, self.gamma):
+            self.solver = solver = PolicyIteration(self.values[0], capacity, self.gamma, tolerance)
+            solver.reward, solver.stop, solver.successor = self.reward, self.stop, self.successor
+            solver.prob = solver.best_prob = self.prob
+            self.states = np.arange(task.n_states, dtype=uint32)
 
     def set_pair(self, s: int, a: int, reward: float, drawn: Posterior, size: int) -> None:
         """Give the pair this reward, and the transitions that a posterior has just drawn."""
@@ -162,16 +171,28 @@ class SampledMDP(Component):
             table.refresh(s, rng)
 
     def _iterate_policies(self, q: np.ndarray) -> float:
-        """Modified policy iteration (Puterman 1994, section 6.6). Gives what `q` still lacks."""
-        values, can_end = self.values, False
+        """Modified policy iteration (Puterman 1994, section 6.6). Gives what `q` still lacks.
+
+        With gamma near 1, policy iteration takes over once this has cost as much as that would.
+        """
+        values, can_end, rounds = self.values, False, 0
         for pair in range(q.size):
             can_end |= self.ends[pair]
         while True:
             low, high = self._improve(q)
             if can_end:
                 low, high = min(low, -high), max(high, -low)
-            if self.gamma * (high - low) <= max(self.tolerance, 1e-13 * self._largest_value()):
+            rounds, tolerance = rounds + 1, max(self.tolerance, 1e-13 * self._largest_value())
+            if self.gamma * (high - low) <= tolerance or rounds > self.most_rounds:
                 return self.gamma / (1 - self.gamma) * (low + high) / 2
+            sweeps = rounds * (1 + _EVALUATION_SWEEPS / self.n_actions)
+            if self.solver is not None and self.solver.is_due(sweeps, 1):
+                for s in range(self.states.size):
+                    self.solver.v[s] = values[1, s]
+                self.solver.solve(self.states, q, 0.0)
+                for s in range(self.states.size):
+                    values[0, s] = self.solver.v[s]
+                return 0.0
             for sweep in range(1, _EVALUATION_SWEEPS + 1):
                 old, new = values[sweep & 1], values[1 - (sweep & 1)]
                 for s in range(new.size):
