@@ -23,7 +23,7 @@ from fastrl_kernels.compiler.jit import entry, noalloc_kernel
 from fastrl_kernels.components import policy_iteration
 from fastrl_kernels.hooks import MIXED
 from fastrl_kernels.leaping.leap import leap, new_leaper
-from fastrl_kernels.scoring.scorer import is_mistake
+from fastrl_kernels.scoring.scorer import mistake_level
 
 FOREVER = 2**62
 
@@ -143,7 +143,7 @@ def test_the_scorer_polls_within_one_verdict():
     gap = criterion.solution.v[0] - criterion.policy_values(uniform)[0]
     args = mdp.outcomes, criterion.new_scorer(gap), np.full(3000, MIXED, np.int32), uniform, 0
     with pytest.raises(Stopped), stop_when(lambda: True):
-        is_mistake(*args)
+        mistake_level(*args)
 
 
 def test_a_leap_polls_within_one_elimination():

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastrl import checks
 from fastrl.agents.compiling import pickling
-from fastrl.agents.compiling.fingerprints import CodeFingerprint, is_built_in
+from fastrl.agents.compiling.fingerprints import CodeFingerprint, is_built_in, state_digest
 from fastrl.agents.parameters import cleaned, parameter
 from fastrl.agents.task import Task
 from fastrl.mdp.arguments import checked_tags
@@ -254,19 +254,7 @@ class Agent(_Dataclass):
 
         Such code may read files or import modules that `code` knows nothing of.
         """
-        if is_built_in(type(self)):
-            return ""
-        digest, parts = hashlib.sha256(), [kernel]
-        while parts:
-            if isinstance(part := parts.pop(), tuple):
-                parts += part
-            elif isinstance(part, np.ndarray):
-                parts += [part[name] for name in part.dtype.names or ()]  # Padding is undefined.
-                digest.update(b"" if part.dtype.names else part.tobytes())
-                digest.update(f"{part.dtype.str}{part.shape}".encode())
-            else:
-                digest.update(f"{part!r} ".encode())
-        return digest.hexdigest()
+        return "" if is_built_in(type(self)) else state_digest(kernel)
 
     def _given(self) -> dict[str, str]:
         """`name=value` for each parameter that differs from its default."""

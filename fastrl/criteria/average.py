@@ -12,7 +12,7 @@ from fastrl.planning import evaluate
 from fastrl.planning.average import continuing, gains, solve_average
 from fastrl.planning.tables import with_rewards
 from fastrl_kernels.planning.policy_iteration import TIE
-from fastrl_kernels.scoring.average import is_average_mistake, new_average_scorer
+from fastrl_kernels.scoring.average import average_mistake_level, new_average_scorer
 from fastrl_kernels.scoring.scorer import Scorer
 
 _ROUNDING = 10 * TIE  # Of a gain, as a share of the mean size of the rewards that make it up.
@@ -32,7 +32,7 @@ class Average(Criterion):
     """
 
     name = "average"
-    mistake_kernel = staticmethod(is_average_mistake)
+    mistake_kernel = staticmethod(average_mistake_level)
 
     @property
     def _reference(self) -> _Reference:
@@ -68,21 +68,20 @@ class Average(Criterion):
         loss = gain - gains(outcomes, outcomes.mean_reward, rows, [self.mdp.n_states])[:, 0]
         return np.where(loss > rounding, loss, 0.0)
 
-    def new_scorer(self, epsilon: float | None) -> Scorer:
-        costs = self._costs(epsilon) if epsilon else frozen(np.full(self.mdp.allowed.shape, -1.0))
-        return new_average_scorer(self.mdp.outcomes, costs)
+    def new_scorer(self, *epsilons: float) -> Scorer:
+        limits = np.multiply(epsilons or [np.inf], 1 + _ROUNDING)
+        return new_average_scorer(self.mdp.outcomes, self._costs(), limits)
 
     def allows_mistakes(self, epsilon: float) -> bool:
-        outcomes = with_rewards(self.mdp.derived(continuing), self._costs(epsilon))
+        costs = self._costs() - epsilon * (1 + _ROUNDING)
+        outcomes = with_rewards(self.mdp.derived(continuing), costs)
         highest_cost = solve_average(outcomes, _MOST_ALLOWED * epsilon).gain
         return bool((highest_cost[outcomes.start_state] > 0).any())
 
-    def _costs(self, epsilon: float) -> np.ndarray:
-        """g - epsilon - r, less the rounding of each, so that a gap of epsilon is no mistake."""
+    def _costs(self) -> np.ndarray:
+        """g - r, less the rounding of each, so that a gap of epsilon is no mistake."""
         rewards, (gain, rounding, _) = self.mdp.derived(continuing).mean_reward, self._reference
-        return frozen(
-            (gain - rewards) - epsilon - (rounding + _ROUNDING * (epsilon + abs(rewards)))
-        )
+        return frozen((gain - rewards) - (rounding + _ROUNDING * abs(rewards)))
 
 
 def _reference(mdp: MDP) -> _Reference:

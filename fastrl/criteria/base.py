@@ -21,7 +21,7 @@ class Criterion(ABC):
     """
 
     name: ClassVar[str]
-    # The entry that the loop asks for a verdict. It takes the arguments of `scorer.is_mistake`,
+    # The entry that the loop asks for a verdict. It takes the arguments of `scorer.mistake_level`,
     # unless the criterion has `stages`. Wrap it in `staticmethod`.
     mistake_kernel: ClassVar[Callable[..., Any]]
 
@@ -85,8 +85,8 @@ class Criterion(ABC):
         raise NotImplementedError
 
     @abstractmethod
-    def new_scorer(self, epsilon: float | None) -> Scorer:
-        """One run's state for deciding on mistakes. Without epsilon it finds none."""
+    def new_scorer(self, *epsilons: float) -> Scorer:
+        """One run's state for deciding on mistakes, for some rising epsilons or none."""
 
     @abstractmethod
     def allows_mistakes(self, epsilon: float) -> bool:

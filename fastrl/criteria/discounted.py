@@ -17,7 +17,7 @@ from fastrl.planning.tables import (
     with_rewards,
 )
 from fastrl_kernels.planning.linear import ROUNDOFF
-from fastrl_kernels.scoring.scorer import Scorer, is_mistake, new_scorer
+from fastrl_kernels.scoring.scorer import Scorer, mistake_level, new_scorer
 
 # Errors in a policy's gap V* - V, as shares of epsilon.
 _SCORER_ROUNDING = 8192 * ROUNDOFF  # The scorer's own, for each step of the effective horizon.
@@ -29,7 +29,7 @@ class Discounted(Criterion):
     """A step's regret is V*(s) - Q*(s, a), and it is a mistake if V*(s) - V(s) exceeds epsilon."""
 
     name = "discounted"
-    mistake_kernel = staticmethod(is_mistake)
+    mistake_kernel = staticmethod(mistake_level)
 
     def __init__(self, mdp: MDP, horizon: int | None = None) -> None:
         super().__init__(mdp, horizon)
@@ -78,8 +78,9 @@ class Discounted(Criterion):
                 'horizon, or criterion="average".'
             )
 
-    def new_scorer(self, epsilon: float | None) -> Scorer:
-        thresholds = self.thresholds(epsilon) if epsilon else frozen(np.empty((0, 2)))
+    def new_scorer(self, *epsilons: float) -> Scorer:
+        each = [self.thresholds(epsilon) for epsilon in epsilons] or [np.empty((0, 2))]
+        thresholds = frozen(np.stack(each, axis=1))
         return new_scorer(self.mdp.outcomes, self.gaps, self.mdp.gamma, thresholds)
 
     def allows_mistakes(self, epsilon: float) -> bool:

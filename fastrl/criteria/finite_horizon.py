@@ -123,10 +123,12 @@ class FiniteHorizon(Criterion):
             start_losses(outcomes, solved.stages, n_states, actions, probs, accuracy, out)
         return out
 
-    def new_scorer(self, epsilon: float | None) -> Scorer:
+    def new_scorer(self, *epsilons: float) -> Scorer:
         """Its thresholds are the accuracy that a loss needs, and the loss that is a mistake."""
-        limits = np.column_stack([64 * ROUNDOFF * self._solved.scales, self._limits(epsilon)])
-        return new_scorer(self.mdp.stages[0].outcomes, self.gaps, self.mdp.gamma, frozen(limits))
+        accuracy = 64 * ROUNDOFF * self._solved.scales
+        each = [np.column_stack([accuracy, self._limits(x)]) for x in epsilons or [np.inf]]
+        limits = frozen(np.stack(each, axis=1))
+        return new_scorer(self.mdp.stages[0].outcomes, self.gaps, self.mdp.gamma, limits)
 
     def allows_mistakes(self, epsilon: float) -> bool:
         outcomes, limits = self.mdp.stacked_outcomes, self._limits(epsilon)
@@ -141,9 +143,9 @@ class FiniteHorizon(Criterion):
         """A bound (S,) on the error in the loss of a policy that is nearly optimal."""
         return 8 * ROUNDOFF * len(self.stages.gaps) * self._solved.scales
 
-    def _limits(self, epsilon: float | None) -> np.ndarray:
+    def _limits(self, epsilon: float) -> np.ndarray:
         """The largest computed loss that is no mistake, so that one of exactly epsilon is none."""
-        return (epsilon or np.inf) * (1 + 1e-12) + self._rounding
+        return epsilon * (1 + 1e-12) + self._rounding
 
 
 def _most_tables(mdp: MDP) -> int:

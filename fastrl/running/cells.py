@@ -46,7 +46,8 @@ class CellSettings:
 class _Memo:
     """What a call's functions have returned. What does not fit is made again when it is needed."""
 
-    def __init__(self) -> None:
+    def __init__(self, several_epsilons: bool) -> None:
+        self.several_epsilons = several_epsilons
         self.examples: dict[Hashable, Simulation] = {}  # One for each set of compiled kernels.
         self.metrics: set[str] = set()  # The names that some agent offers to `record`,
         self.arrays: set[str] = set()  # and to `keep`.
@@ -101,6 +102,7 @@ class CellSpec:
     info: CellInfo
     settings: Settings  # Those of the seed that names the cell.
     example: Simulation  # It runs the same compiled kernels, and may be another cell's.
+    trajectory_key: Hashable = None  # Cells that have the same one may share their runs.
 
     def __init__(
         self, env: MDP | PerSeed, agent: Agent | Maker, settings: CellSettings, memo: _Memo
@@ -142,6 +144,8 @@ class CellSpec:
             "layout": mdp.layout,
         }
         self.example = self._memo.examples.setdefault(first.kernels_key, first)
+        if self._memo.several_epsilons and self.settings.epsilon:
+            self.trajectory_key = id(self.env), id(self.agent), first.trajectory_key
         self.mdp_labels.add(mdp.label)
         self.agent_labels.add(agent.label)
         if not self.varies:
@@ -229,7 +233,7 @@ def checked_cells(
     seeds: np.ndarray,
 ) -> list[CellSpec]:
     """Check every cell. They are ordered by environment, then agent, then settings."""
-    memo = _Memo()
+    memo = _Memo(len({(x.given.epsilon, x.code) for x in settings}) > 1)
     table = [[[CellSpec(e, a, s, memo) for s in settings] for a in agents] for e in envs]
     for env, row in zip(envs, table, strict=True):
         _check_row(env, [cell for cells in row for cell in cells], seeds, memo)

@@ -123,7 +123,7 @@ def _check_policy(case: _Case) -> None:
         s, a, out = row["state"], row["action"], new_output([3], cell.n_stages * mdp.n_states)
         out, lane, _ = cell.engine(steps=step, export_policy=True).run(out)
         fault = f"changes its policy without saying so, by step {step}: see what `observe` returns"
-        case.require(surely <= out.runs["mistakes"][0] <= possibly, fault)
+        case.require(surely <= out.mistakes[0, 0] <= possibly, fault)
         chances = chances_of(mdp, lane.policy).reshape(-1, *mdp.allowed.shape)
         usable = chances[:, ~mdp.terminal]
         sound = (usable >= 0).all() and np.allclose(usable.sum(axis=-1), 1)

@@ -17,6 +17,7 @@ import numpy as np
 from fastrl.results.tables import DESCRIPTIONS
 from fastrl.running.cells import CellSpec
 from fastrl.running.requests import Request, Result
+from fastrl.running.sharing import parts_of, sharing_groups
 from fastrl.running.workers import Workers
 
 BATCH_BYTES = 2**22
@@ -28,13 +29,14 @@ MOST_RUNS, MOST_PER_SEED_RUNS = 2**16, 128  # In one batch.
 
 
 class Scheduler:
-    """Decides which runs go next. Cells go by their places in the call."""
+    """Decides which runs go next. A cell goes by its place in the call, a group by its first."""
 
     def __init__(
         self, cells: list[CellSpec], rows: dict[int, np.ndarray], workers: Workers
     ) -> None:
         """`rows` holds, for each cell with runs to compute, their indices among its seeds."""
-        self._cells, self._rows, self._workers = cells, dict(rows), workers
+        self._cells, self._groups, self._workers = cells, sharing_groups(cells, rows), workers
+        self._rows = rows = {index: rows[index] for index in self._groups}
         self.left = sum(map(len, rows.values()))
         self._waiting, self._n_requests, self._began = deque(rows), 0, time.monotonic()
         self._sent: Counter[int] = Counter()  # Runs handed out, for cells that have more to hand.
@@ -55,12 +57,13 @@ class Scheduler:
         self._n_requests += 1
         if last := not len(self._rows[index]):
             del self._sent[index]
-        return Request(index, cell.name, cell.simulations(rows, last), first)
+        return Request(cell.name, parts_of(self._cells, self._groups[index], rows, last), first)
 
     def record(self, result: Result) -> None:
-        runs, seconds = self._timed.get(result.cell, (0, 0.0))
-        timed = runs + len(result.chunk.keys), seconds + result.seconds
-        self._timed[result.cell] = self._alike[self._kind(result.cell)] = timed
+        index = min(result.chunks)
+        runs, seconds = self._timed.get(index, (0, 0.0))
+        timed = runs + len(result.chunks[index].keys), seconds + result.seconds
+        self._timed[index] = self._alike[self._kind(index)] = timed
 
     def _kind(self, index: int) -> Hashable:
         """Cells of one kind cost much the same: one agent, size of MDP and number of steps."""
@@ -82,9 +85,10 @@ class Scheduler:
         else:
             wanted = min(FIRST_STEPS // (cell.settings.steps or FIRST_STEPS), GROWTH)
         most = MOST_PER_SEED_RUNS if cell.varies else MOST_RUNS
-        size = int(min(wanted, share, BATCH_BYTES // cell.run_bytes, most))
+        run_bytes = cell.run_bytes * len(self._groups[index])
+        size = int(min(wanted, share, BATCH_BYTES // run_bytes, most))
         # A kernel steps several runs in turn. Fill its lanes, but so that all workers get as many.
-        lanes = min(cell.lanes, max(16 * BATCH_BYTES // cell.run_bytes, 1))
+        lanes = min(cell.lanes, max(16 * BATCH_BYTES // run_bytes, 1))
         batches = math.ceil(self.left / lanes)
         lanes = math.ceil(self.left / (batches + -(self._n_requests + batches) % count))
         size = max(size - size % lanes, lanes)

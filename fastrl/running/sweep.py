@@ -66,7 +66,7 @@ def run(
         criterion: What runs are judged by: "discounted", "finite_horizon" or "average". By default
             the second if there is a horizon or the MDP has stages, and otherwise the first.
         epsilon: A policy that is more than this below optimal is a mistake. It may be a function
-            of the MDP, or a list.
+            of the MDP, or a list. Several share one simulation if the agent does not use them.
         checkpoints: Where curves are recorded: a count (0 for none), a list, "log" or "episode".
         keep: Which of "q", "policy", "visits" and an agent's own arrays to keep for
             `Results.array`.
@@ -142,11 +142,13 @@ def compute_missing(
     warned: set[int] = set()
 
     def deliver(result: Result) -> None:
-        chunks.append(folder.add(result.chunk) if folder else result.chunk)
-        advance(len(result.chunk.keys))
-        if result.warnings:
-            warned.add(result.cell)
-            _warn(cells[result.cell], result.warnings, len(warned))
+        for chunk in result.chunks.values():
+            chunks.append(folder.add(chunk) if folder else chunk)
+            advance(len(chunk.keys))
+        for cell, messages in result.warnings.items():
+            if messages:
+                warned.add(cell)
+                _warn(cells[cell], messages, len(warned))
 
     if rows := _missing_rows([cell.info for cell in cells], chunks):
         total, missing = sum(len(cell.info.seeds) for cell in cells), sum(map(len, rows.values()))

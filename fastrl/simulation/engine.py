@@ -27,17 +27,17 @@ from fastrl_kernels.engine.state import (
     Snapshots,
 )
 from fastrl_kernels.leaping.leap import leap
-from fastrl_kernels.scoring.scorer import is_mistake
+from fastrl_kernels.scoring.scorer import mistake_level
 from fastrl_kernels.scoring.settling import classify_failure, closed_classes, stop_status
 
 SLICE_SECONDS = 0.02  # How long the loop should run between two polls for Ctrl-C.
 _MAX_WORK_BUDGET = 2**23
 
 # The kernels that serve all agents, by their rows in a table of function pointers. Each one's own
-# parameters declare its signature: see `Engine.kernel`. A criterion may replace `is_mistake`.
+# parameters declare its signature: see `Engine.kernel`. A criterion may replace `mistake_level`.
 SHARED_KERNELS: dict[int, Callable[..., Any]] = {
     state.LEAP: leap,
-    state.IS_MISTAKE: is_mistake,
+    state.MISTAKE_LEVEL: mistake_level,
     state.CLASSIFY_FAILURE: classify_failure,
     state.STOP_STATUS: stop_status,
     state.CLOSED_CLASSES: closed_classes,
@@ -54,6 +54,7 @@ def function_pointers(mistake_kernel: Any) -> np.ndarray:
 
 def new_output(seeds: Any, n_states: int, **columns: int) -> Output:
     """Rows for these seeds, with so many columns of `points`, `q`, `visits` and `trace`."""
+    by_epsilon = len(seeds), columns.get("epsilons", 1)
 
     def table(name: str, dtype: Any) -> np.ndarray:
         return np.zeros((len(seeds), columns.get(name, 0)), dtype)
@@ -63,7 +64,12 @@ def new_output(seeds: Any, n_states: int, **columns: int) -> Output:
     return Output(
         np.array(seeds, np.int64),
         records(len(seeds), state.RUN),
-        Curves(*(table("points", dtype) for dtype in ("i8", "i8", "f8", "f8", "i8"))),
+        np.zeros(by_epsilon, np.int64),
+        np.zeros(by_epsilon, np.int64),
+        Curves(
+            *(table("points", dtype) for dtype in ("i8", "i8", "f8", "f8")),  # type: ignore[call-arg]
+            np.zeros((len(seeds), columns.get("points", 0), by_epsilon[1]), np.int64),
+        ),
         np.empty((len(seeds), n_states), np.int32),
         table("q", np.float64),
         table("visits", np.int64),
@@ -77,14 +83,14 @@ class Engine:
     """The loop for one type of lane. Its kernels are loaded when it first runs."""
 
     def __init__(self, env: EnvTables, config: RunConfig, lane: Lane, mistake_kernel: Any) -> None:
-        self._kernels = SHARED_KERNELS | {state.IS_MISTAKE: mistake_kernel}
+        self._kernels = SHARED_KERNELS | {state.MISTAKE_LEVEL: mistake_kernel}
         self.env, self.config, self.layout = env, config, StateLayout(lane)
         if (loop := _LOOPS.get(key := self.layout.type_key)) is None:
             loop = _LOOPS.setdefault(key, specialise(type_text(key)))
         self._loop, self.lane, self._work_budget = loop, lane, 2**12
         scores = lane.counter is not None and lane.counter.scores
         wanted = {
-            state.IS_MISTAKE: scores,
+            state.MISTAKE_LEVEL: scores,
             state.CLASSIFY_FAILURE: scores and config.settles,
             state.STOP_STATUS: config.settles or config.steps == state.LIMIT,
             state.CLOSED_CLASSES: config.until_settled or (scores and config.settles),
@@ -157,4 +163,6 @@ def _widened(curves: Curves) -> Curves:
             "Give a number of checkpoints instead."
         )
     more = min(width + 1, MOST_CHECKPOINTS - width)
-    return Curves(*(np.pad(column, [(0, 0), (0, more)]) for column in curves))
+    return Curves(
+        *(np.pad(column, [(0, 0), (0, more), (0, 0)][: column.ndim]) for column in curves)
+    )

@@ -1,5 +1,6 @@
 """From the loop's output to Arrow. The columns are defined in `fastrl.results.schema`."""
 
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,39 +15,56 @@ from fastrl.simulation.settings import Settings
 from fastrl_kernels.engine.state import Output
 
 
-def measure(criterion: Criterion, settings: Settings, out: Output, recorder: Recorder) -> Batch:
-    """The rows of finished runs."""
+def measure(
+    criterion: Criterion, cells: Sequence[Settings], out: Output, recorder: Recorder
+) -> list[Batch]:
+    """The rows of finished runs, for each of the settings, which differ only in epsilon."""
     tallies = {name: out.runs[name] for name in out.runs.dtype.names or ()}
     tallies["loss"] = criterion.losses(out.policy)
-    runs = SimpleNamespace(**tallies, criterion=criterion, settings=settings)
-    columns, nulls = {"seed": _arrow(out.seeds, pa.int64())}, {}
-    for name, kind, formula, null in COLUMNS:
-        nulls[name] = null and null(runs)
-        columns[name] = _arrow(formula(runs) if formula else tallies[name], kind, nulls[name])
-    own = recorder.arrays(out)
+    width = out.curves.step.shape[1]
+    full = (tallies["points"] == width).all()
+    written = ... if full else np.arange(width) < tallies["points"][:, None]
+    points = {
+        name: _arrow(getattr(out.curves, name)[written].ravel(), kind)
+        for name, kind in zip(POINTS.names, POINTS.types, strict=True)
+        if name != "mistakes"
+    }
+    others, recorded = _kept_and_recorded(criterion.mdp, cells[0], out, recorder)
+    batches = []
+    for k, settings in enumerate(cells):
+        tallies |= {"mistakes": out.mistakes[:, k], "failure": out.failures[:, k]}
+        runs = SimpleNamespace(**tallies, criterion=criterion, settings=settings)
+        columns = {"seed": _arrow(out.seeds, pa.int64())}
+        points["mistakes"] = _arrow(out.curves.mistakes[:, :, k][written].ravel(), pa.int64())
+        for name, kind, formula, null in COLUMNS:
+            is_null = null and null(runs)
+            columns[name] = _arrow(formula(runs) if formula else tallies[name], kind, is_null)
+            if is_null is True and name in points:
+                points[name] = pa.nulls(len(points[name]), kind)
+        columns |= {name: column for name, column in others.items() if name not in columns}
+        batches.append(Batch(pa.record_batch(columns), pa.record_batch(points | recorded)))
+    return batches
+
+
+def _kept_and_recorded(
+    mdp: MDP, settings: Settings, out: Output, recorder: Recorder
+) -> tuple[dict[str, pa.Array], dict[str, pa.Array]]:
+    """The further columns of the runs, and of their points."""
+    columns, points, own, recorded = {}, {}, recorder.arrays(out), recorder.columns(out)
     for name in settings.keep:
         columns[kept_column(name)] = (
-            _kept(criterion.mdp, name, getattr(out, name))
+            _kept(mdp, name, getattr(out, name))
             if name in KEPT
             else _own_array(own.get(name), len(out.seeds))
         )
-    columns["points"] = _arrow(runs.points, pa.int64())
-    width = out.curves.step.shape[1]
-    written = ... if (runs.points == width).all() else np.arange(width) < runs.points[:, None]
-    points = {
-        name: _arrow(getattr(out.curves, name)[written].ravel(), kind, nulls.get(name))
-        for name, kind in zip(POINTS.names, POINTS.types, strict=True)
-    }
-    recorded = recorder.columns(out)
+    columns["points"] = _arrow(out.runs["points"], pa.int64())
     for name in settings.record:
         if name in recorded:
-            final, points[name] = (_arrow(values, pa.float64()) for values in recorded[name])
+            columns[name], points[name] = (_arrow(x, pa.float64()) for x in recorded[name])
         else:
-            final, points[name] = (
-                pa.nulls(len(x), pa.float64()) for x in (out.seeds, points["step"])
-            )
-        columns.setdefault(name, final)
-    return Batch(pa.record_batch(columns), pa.record_batch(points))
+            sizes = len(out.seeds), out.runs["points"].sum()
+            columns[name], points[name] = (pa.nulls(size, pa.float64()) for size in sizes)
+    return columns, points
 
 
 def _own_array(runs: np.ndarray | None, n_runs: int) -> pa.Array:

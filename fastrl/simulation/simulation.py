@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastrl.agents.base import Agent
+from fastrl.agents.compiling.fingerprints import state_digest
 from fastrl.agents.task import Task
 from fastrl.criteria import CRITERIA, Criterion
 from fastrl.mdp import MDP
@@ -75,7 +77,7 @@ class Simulation:
         self._check_recorded()
         self._kernel = kernel if layout.size <= _SMALL_BYTES else None
         self._kernel_type = layout.type_key
-        self._engine: Engine | None = None
+        self._engines: dict[tuple[float, ...], Engine] = {}  # The last one, by its epsilons.
         self._schedule = settings.schedule()
         self.rows_per_run = len(self._schedule)
         if settings.checkpoints == "episode":
@@ -95,6 +97,13 @@ class Simulation:
     def key(self) -> int:
         """The hash of all that a run depends on, other than its seed."""
         return hash_of(STREAM_VERSION, self.mdp.fingerprint, self.agent_id, self.settings.text)
+
+    @cached_property
+    def trajectory_key(self) -> Hashable:
+        """Scored cells with equal keys differ only in an epsilon that their agent does not use."""
+        first_state = state_digest(self._kernel or self.new_kernel()), self._kernel_type, self._m
+        others = replace(self.settings, epsilon=None)
+        return self.mdp.fingerprint, self.agent.fingerprint, first_state, others
 
     @property
     def kept_bytes(self) -> int:
@@ -121,9 +130,9 @@ class Simulation:
         """Whether the loop values the policy as it changes."""
         return bool(self.settings.epsilon) or "policy_regret" in self.settings.record
 
-    def warnings(self) -> list[str]:
-        """What a user should hear before waiting for this cell."""
-        found, epsilon = [], self.settings.epsilon
+    def warnings(self, epsilon: float | None) -> list[str]:
+        """What a user should hear before waiting for this cell, at this epsilon."""
+        found = []
         if epsilon and not self.criterion.allows_mistakes(epsilon):
             found.append(
                 f"Every policy of {self.mdp.label} is within epsilon = {epsilon:g} of optimal "
@@ -139,44 +148,47 @@ class Simulation:
 
     def run(self, seeds: Sequence[int] | np.ndarray) -> Batch:
         """Run the seeds. Under `stop_when`, it raises `Stopped` soon after it is asked to."""
-        engine, mdp, settings = self._engine or self.engine(), self.mdp, self.settings
+        return self.run_for(seeds, [self.settings])[0]
+
+    def run_for(self, seeds: Sequence[int] | np.ndarray, cells: Sequence[Settings]) -> list[Batch]:
+        """Run the seeds once, for cells that share its `trajectory_key`, by rising epsilon."""
+        mdp, settings = self.mdp, self.settings
+        epsilons = tuple(cell.epsilon for cell in cells if cell.epsilon)
+        engine = self._engines.get(epsilons) or self.engine(epsilons=epsilons)
         if engine.layout.size <= 4 * _SMALL_BYTES:
-            self._engine = engine
+            self._engines = {epsilons: engine}
         n_rows = self.n_stages * mdp.n_states
         sizes = {"q": n_rows * mdp.n_actions, "visits": mdp.allowed.size}
         columns = {name: size for name, size in sizes.items() if name in settings.keep}
         guessed = settings.checkpoints == "episode" and not settings.episodes  # They grow on need.
         columns["points"] = min(self.rows_per_run, 2**10) if guessed else self.rows_per_run
+        columns["epsilons"] = len(cells)
         size, batches = max(_CHUNK_STATES // n_rows, self.lanes), []
         for begin in range(0, len(seeds), size):
             out = new_output(np.asarray(seeds[begin : begin + size]), n_rows, **columns)
             recorder = Recorder(self.criterion, settings, self.metrics, engine.lane, engine.layout)
             out = engine.run(recorder.with_buffers(out), drain=recorder.drain)[0]
-            batches.append(measure(self.criterion, settings, out, recorder))
-        return Batch.joined(batches)
+            batches.append(measure(self.criterion, cells, out, recorder))
+        return [Batch.joined(list(each)) for each in zip(*batches, strict=True)]
 
-    def engine(self, watched: bool = False, solved: bool = True, **changes: Any) -> Engine:
+    def engine(
+        self,
+        watched: bool = False,
+        solved: bool = True,
+        epsilons: tuple[float, ...] = (),
+        **changes: Any,
+    ) -> Engine:
         """An engine for this cell, with some fields of its `RunConfig` changed.
 
         Traces need `watched`. Without `solved` it has the right types to compile, but cannot run.
+        It scores for these `epsilons`, or else for the cell's own.
         """
         mdp, config = self.mdp, self._config()._replace(**changes)
-        epsilon, record, scores, counter = (
-            self.settings.epsilon,
-            self.settings.record,
-            self._scores,
-            None,
-        )
+        record, scores, counter = self.settings.record, self._scores, None
         if watched or scores or config.until_settled or "visits" in self.settings.keep:
-            if solved:
-                scorer = self.criterion.new_scorer(epsilon)
-            else:
-                first = mdp.stages[0].outcomes
-                scorer = new_scorer(first, first.mean_reward, 0.0, first.mean_reward)
-            verdicts, losses = np.zeros(mdp.n_states, np.int64), np.zeros(mdp.n_states)
-            by_episode = self.settings.criterion == "finite_horizon"
-            exact = "policy_regret" in record
-            counter = MistakeCounter(scores, by_episode, exact, scorer, verdicts, losses)
+            counter = self._counter(
+                solved, epsilons or tuple(filter(None, [self.settings.epsilon]))
+            )
         kernel = self._kernel if self._kernel is not None else self.new_kernel()
         exports = "policy_loss" in record or config.export_policy
         reads_policy = scores or exports or self.settles or config.steps == LIMIT
@@ -200,6 +212,24 @@ class Simulation:
             mdp.stacked_outcomes, pairs, slots, stages, noise, function_pointers(verdict)
         )
         return Engine(env, config, lane, verdict)
+
+    def _counter(self, solved: bool, epsilons: tuple[float, ...]) -> MistakeCounter:
+        if solved:
+            scorer = self.criterion.new_scorer(*epsilons)
+        else:
+            first = self.mdp.stages[0].outcomes
+            scorer = new_scorer(first, first.mean_reward, 0.0, shared(np.empty((0, 1, 2))))
+        n_states, n_epsilons = self.mdp.n_states, len(epsilons) or 1
+        return MistakeCounter(
+            scores=self._scores,
+            by_episode=self.settings.criterion == "finite_horizon",
+            exact="policy_regret" in self.settings.record,
+            scorer=scorer,
+            verdicts=np.zeros(n_states, np.int64),
+            losses=np.zeros(n_states),
+            steps_at=np.zeros(n_epsilons + 1, np.int64),
+            failures=np.zeros(n_epsilons, np.int64),
+        )
 
     def new_kernel(self) -> Any:
         kernel = self._fitted.kernel(self._task)

@@ -6,7 +6,7 @@ import pytest
 import fastrl as fr
 from fastrl.mdp.arguments import frozen
 from fastrl_kernels.hooks import MIXED
-from fastrl_kernels.scoring.average import is_average_mistake, new_average_scorer
+from fastrl_kernels.scoring.average import average_mistake_level, new_average_scorer
 from tests.kernels.test_scorer import note_change, reset_scorer
 from tests.random_mdps import random_mdp
 from tests.twins.average import dense, gain_and_bias
@@ -20,13 +20,14 @@ MDPS = [
 
 
 @pytest.mark.parametrize("random_share", [0, 0.3, 1])
-def test_every_verdict_is_right(random_share):
+@pytest.mark.parametrize("epsilons", [[0.0], [-0.2, -0.05, -0.01, 0.0, 0.01, 0.05, 0.2]])
+def test_every_verdict_is_right(random_share, epsilons):
     rng, verdicts = np.random.default_rng(0), []
     for mdp in MDPS:
         (P, R), (S, A), live = dense(mdp), mdp.allowed.shape, np.flatnonzero(~mdp.terminal)
         uniform = mdp.allowed / mdp.allowed.sum(axis=1, keepdims=True)
         threshold = gain_and_bias(P, R, uniform)[0][0] + 1e-3 * np.pi
-        scorer = new_average_scorer(mdp.outcomes, frozen(threshold - R))
+        scorer = new_average_scorer(mdp.outcomes, frozen(threshold - R), epsilons)
         action, probs = np.zeros(S, np.int32), np.zeros((S, A))
         for step in range(120):
             if step % 60 == 0:
@@ -39,6 +40,6 @@ def test_every_verdict_is_right(random_share):
                 note_change(scorer, s)
             gain = gain_and_bias(P, R, probs)[0]
             for s in rng.choice(live, 3).tolist():
-                verdicts.append(is_average_mistake(mdp.outcomes, scorer, action, probs, s))
-                assert verdicts[-1] == (gain[s] < threshold), (mdp.label, step, s)
-    assert 0.2 < np.mean(verdicts) < 0.8
+                verdicts.append(average_mistake_level(mdp.outcomes, scorer, action, probs, s))
+                assert verdicts[-1] == (threshold - gain[s] > epsilons).sum(), (mdp.label, step, s)
+    assert 0.2 < np.mean(verdicts) / len(epsilons) < 0.8

@@ -22,7 +22,8 @@ METHODS = {"usual": None, "forward": (10**7, 0), "back": (0, 10**7), "refine": (
 class Wanderer:
     """A policy that changes at random, and a scorer that is told of it."""
 
-    def __init__(self, mdp, seed, mixing=0.3, best=0.7):
+    def __init__(self, mdp, seed, mixing=0.3, best=0.7, factors=(1,)):
+        self.factors = np.array(factors)  # Each gives one more epsilon.
         self.mdp, self.twin, self.rng = mdp, Twin(mdp), np.random.default_rng(seed)
         self.mixing, self.best = mixing, best
         self.action, self.chances = np.zeros(mdp.n_states, np.int32), np.zeros(mdp.allowed.shape)
@@ -31,7 +32,8 @@ class Wanderer:
         self.scorer = self.new_scorer()
 
     def new_scorer(self):
-        limits = shared(np.broadcast_to(self.limit, (self.mdp.n_states, 2)))
+        limits = np.broadcast_to(self.limit, (self.mdp.n_states, 2))[:, None]
+        limits = shared(limits * self.factors[:, None])
         return kernel.new_scorer(
             self.mdp.outcomes, Discounted(self.mdp).gaps, self.mdp.gamma, limits
         )
@@ -54,14 +56,17 @@ class Wanderer:
         if METHODS[method]:
             progress = self.scorer.progress
             progress["forward_budget"], progress["reverse_budget"] = METHODS[method]
-        return kernel.is_mistake(self.mdp.outcomes, self.scorer, self.action, self.chances, int(s))
+        return kernel.mistake_level(
+            self.mdp.outcomes, self.scorer, self.action, self.chances, int(s)
+        )
 
     def check(self, rounds, method="usual"):
         """Returns the share of mistakes."""
         wanted = []
         for _ in range(rounds):
             states = self.rng.integers(self.mdp.n_states, size=12)
-            wanted.append(self.twin.gaps(self.chances)[states] > self.limit)
+            gaps = self.twin.gaps(self.chances)[states, None]
+            wanted.append((gaps > self.limit * self.factors).sum(axis=1))
             assert [self.asks(s, method) for s in states] == wanted[-1].tolist()
             self.change(self.rng.choice([1, 1, 1, 3, self.mdp.n_states]))
         return np.mean(wanted)
@@ -72,6 +77,14 @@ class Wanderer:
 def test_each_method_matches_a_linear_solve_on_awkward_mdps(method, gamma):
     shares = [Wanderer(random_mdp(seed, gamma), seed).check(8, method) for seed in range(60)]
     assert 0.1 < np.mean(shares) < 0.9
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_places_the_gap_among_several_epsilons(method):
+    mdps = [random_mdp(seed) for seed in range(30)] + [fr.envs.garnet(80, 3, 3, gamma=0.999)]
+    factors = 1e-4, 0.3, 0.9, 0.99, 1.01, 1.1, 2, 1e3
+    levels = [Wanderer(mdp, 0, factors=factors).check(8, method) for mdp in mdps]
+    assert min(levels) < 1 < 3 < max(levels)
 
 
 LARGER = {

@@ -11,7 +11,7 @@ import fastrl as fr
 from fastrl import multitask, transfer
 from fastrl.criteria import Discounted
 from fastrl.planning import METHODS, dense, losses, optimal
-from fastrl_kernels.scoring.scorer import is_mistake, note_change
+from fastrl_kernels.scoring.scorer import mistake_level, note_change
 from tests.random_mdps import random_mdp
 from tests.twins import planning as twin
 
@@ -116,7 +116,7 @@ def test_mistakes_and_losses_match_exact_arithmetic():
             for s in range(mdp.n_states):
                 compiled_note_change(scorer, s)
             args = mdp.outcomes, scorer, policy.astype(np.int32), np.zeros((0, 0))
-            assert [is_mistake(*args, s) for s in range(plain.n_states)] == wanted, seed
+            assert [mistake_level(*args, s) for s in range(plain.n_states)] == wanted, seed
             counts += wanted
     assert 0.1 < np.mean(counts) < 0.9
 

@@ -22,14 +22,14 @@ Q = fr.agents.QLearning
 @contextmanager
 def counting():
     """A list that gathers the seed of each run computed in this process."""
-    seeds, original = [], Simulation.run
+    seeds, original = [], Simulation.run_for
 
-    def run(self, batch, **options):
-        made = original(self, batch, **options)
-        seeds.extend(int(seed) for seed in batch)
+    def run(self, batch, cells):
+        made = original(self, batch, cells)
+        seeds.extend(int(seed) for _ in cells for seed in batch)
         return made
 
-    with mock.patch.object(Simulation, "run", run):
+    with mock.patch.object(Simulation, "run_for", run):
         yield seeds
 
 

@@ -13,14 +13,14 @@ from fastrl.simulation.settings import Settings
 from fastrl.simulation.simulation import Simulation
 from fastrl_kernels.compiler.function_pointers import call, pointer_to
 from fastrl_kernels.engine.state import LEAP
-from fastrl_kernels.scoring.scorer import is_mistake
+from fastrl_kernels.scoring.scorer import mistake_level
 from tests.running.support import assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*measure nothing")
 
 DelayedQ, RMax = fr.agents.DelayedQ, fr.agents.RMax
 LEVEL = 1e-3
-POINTERS = engine.function_pointers(is_mistake)
+POINTERS = engine.function_pointers(mistake_level)
 REAL_LEAP = np.zeros(2, np.int64)  # Numba reads it when it compiles `biased_leap`.
 SETTLE = {"epsilon": 0.1, "until": "settled"}
 

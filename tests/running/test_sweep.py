@@ -63,13 +63,13 @@ def test_a_seed_alone_equals_its_rows_among_other_seeds_and_cells():
 
 
 def test_parallel_config_sets_the_number_of_threads(monkeypatch):
-    threads, original = set(), Simulation.run
+    threads, original = set(), Simulation.run_for
 
-    def run(self, seeds, **options):
+    def run(self, seeds, cells):
         threads.add(threading.current_thread())
-        return original(self, seeds, **options)
+        return original(self, seeds, cells)
 
-    monkeypatch.setattr(Simulation, "run", run)
+    monkeypatch.setattr(Simulation, "run_for", run)
     with joblib.parallel_config(n_jobs=1):
         fr.run(T, Q(), seeds=50, **SHORT)
         assert threads == {threading.current_thread()}
@@ -146,14 +146,14 @@ def test_per_seed_batches_the_seeds_that_share_an_mdp():
 
 
 def test_per_seed_holds_few_mdps_at_once(monkeypatch):
-    alive, most, original = weakref.WeakSet(), [], Simulation.run
+    alive, most, original = weakref.WeakSet(), [], Simulation.run_for
 
-    def run(self, seeds, **options):
+    def run(self, seeds, cells):
         alive.add(self.mdp)
         most.append(len(alive))
-        return original(self, seeds, **options)
+        return original(self, seeds, cells)
 
-    monkeypatch.setattr(Simulation, "run", run)
+    monkeypatch.setattr(Simulation, "run_for", run)
     gc.disable()
     try:
         fr.run(fr.per_seed(garnet), Q(), seeds=60, n_jobs=1, **SHORT)
@@ -207,14 +207,14 @@ def test_a_cell_that_measures_nothing_warns_once_at_the_callers_line():
 
 
 def test_an_error_in_a_worker_names_the_cell_and_stops_the_others(monkeypatch):
-    original = Simulation.run
+    original = Simulation.run_for
 
-    def run(self, seeds, **options):
+    def run(self, seeds, cells):
         if self.agent.label == "bad":
             raise RuntimeError("broken")
-        return original(self, seeds, **options)
+        return original(self, seeds, cells)
 
-    monkeypatch.setattr(Simulation, "run", run)
+    monkeypatch.setattr(Simulation, "run_for", run)
     with pytest.raises(RuntimeError, match="While running bad on T"):
         fr.run(T, [Q(), Q(alpha=0.2, label="bad")], seeds=1, steps=10**15, n_jobs=2)
     assert workers_end()
@@ -226,16 +226,16 @@ def test_ctrl_c_stops_the_workers_and_keeps_finished_runs(n_jobs, stored, tmp_pa
     short, endless = (
         fr.MDP([[[1 - p, p]], [[0, 1]]], [0, 0], 0.9, terminal=[1]) for p in (1, 1e-15)
     )
-    original, finished, once = Simulation.run, threading.Event(), threading.Lock()
+    original, finished, once = Simulation.run_for, threading.Event(), threading.Lock()
 
-    def run(self, seeds):
+    def run(self, seeds, cells):
         if self.mdp is endless and finished.wait(60) and once.acquire(blocking=False):
             threading.Timer(0.05, _thread.interrupt_main).start()
-        batch = original(self, seeds)
+        batch = original(self, seeds, cells)
         finished.set()
         return batch
 
-    monkeypatch.setattr(Simulation, "run", run)
+    monkeypatch.setattr(Simulation, "run_for", run)
     out = tmp_path if stored else None
     with pytest.raises(KeyboardInterrupt) as caught:
         fr.run([short, endless], Q(), seeds=1, episodes=100, n_jobs=n_jobs, out=out)
@@ -247,28 +247,28 @@ def test_ctrl_c_stops_the_workers_and_keeps_finished_runs(n_jobs, stored, tmp_pa
 
 
 def test_batches_follow_the_cost_of_a_run(monkeypatch):
-    sizes, original = {"slow": [], "quick": []}, Simulation.run
+    sizes, original = {"slow": [], "quick": []}, Simulation.run_for
     clock = [0.0]
 
-    def run(self, seeds, **options):
+    def run(self, seeds, cells):
         sizes[self.agent.label].append(len(seeds))
         clock[0] += len(seeds) * (10 if self.agent.label == "slow" else 1e-6)
-        return original(self, seeds, **options)
+        return original(self, seeds, cells)
 
-    monkeypatch.setattr(Simulation, "run", run)
+    monkeypatch.setattr(Simulation, "run_for", run)
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
     fr.run(T, [Q(label="slow"), Q(alpha=0.2, label="quick")], seeds=400, n_jobs=1, **SHORT)
     assert len(sizes["quick"]) <= 3 and max(sizes["slow"][1:]) <= 16
 
 
 def test_few_long_runs_are_shared_evenly(monkeypatch):
-    sizes, original = [], Simulation.run
+    sizes, original = [], Simulation.run_for
 
-    def run(self, seeds, **options):
+    def run(self, seeds, cells):
         sizes.append(len(seeds))
-        return original(self, seeds, **options)
+        return original(self, seeds, cells)
 
-    monkeypatch.setattr(Simulation, "run", run)
+    monkeypatch.setattr(Simulation, "run_for", run)
     monkeypatch.setattr(scheduling.Scheduler, "record", lambda self, outcome: None)
     for seeds in (2, 6, 20):
         sizes.clear()

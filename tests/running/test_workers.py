@@ -105,7 +105,7 @@ def test_any_joblib_backend_gives_the_local_tables_and_errors(kind, expected, mo
     with joblib.parallel_config(backend=backend):
         assert_same(fr.run(**JOB), expected)
         assert backend.submitted and not hasattr(backend, "pool")
-        monkeypatch.setattr(Simulation, "run", lambda *_, **__: 1 / 0)
+        monkeypatch.setattr(Simulation, "run_for", lambda *_, **__: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             fr.run(**JOB)
         assert not hasattr(backend, "pool")

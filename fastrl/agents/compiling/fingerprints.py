@@ -229,3 +229,18 @@ def _is_library(name: str) -> bool:
 def _is_installed(file: str) -> bool:
     homes = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
     return any(map(Path(file).is_relative_to, homes))
+
+
+def state_digest(kernel: Any) -> str:
+    """A hash of the numbers and arrays with which an agent's runs begin."""
+    digest, parts = hashlib.sha256(), [kernel]
+    while parts:
+        if isinstance(part := parts.pop(), tuple):
+            parts += part
+        elif isinstance(part, np.ndarray):
+            parts += [part[name] for name in part.dtype.names or ()]  # Padding is undefined.
+            digest.update(b"" if part.dtype.names else part.tobytes())
+            digest.update(f"{part.dtype.str}{part.shape}".encode())
+        else:
+            digest.update(f"{part!r} ".encode())
+    return digest.hexdigest()

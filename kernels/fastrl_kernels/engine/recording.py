@@ -8,7 +8,7 @@ from numpy import uint32
 from fastrl_kernels.compiler.intrinsics import copy_bytes
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.engine.state import AT_END, Copies, Lane, Output, Snapshots
-from fastrl_kernels.scoring.policy import read_policy
+from fastrl_kernels.scoring.policy import MistakeCounter, read_policy, write_mistakes
 
 
 @inline_kernel
@@ -22,8 +22,9 @@ def record_checkpoint(lane: Lane, lane_bytes: np.ndarray, out: Output) -> None:
     """Add a point to the run's curve."""
     run = lane.run[0]
     curves, at = out.curves, (run.index, run.points)
-    curves.step[at], curves.episode[at], curves.mistakes[at] = run.steps, run.episodes, run.mistakes
+    curves.step[at], curves.episode[at] = run.steps, run.episodes
     curves.reward[at], curves.regret[at] = run.reward, run.regret
+    write_mistakes(lane.counter, curves.mistakes[at])
     if out.snapshots.place.shape[0]:
         _take_snapshot(lane, lane_bytes, out.snapshots, run.points)
     run.points += 1
@@ -34,11 +35,20 @@ def record_end(lane: Lane, lane_bytes: np.ndarray, out: Output, status: int) -> 
     """End the run, and write its row."""
     run = lane.run[0]
     _read_greedy_and_q(lane.agent, out.policy, out.q, run.index)
+    _write_scores(lane.counter, out, run.index)
     _copy_spans(lane_bytes, out.arrays, run.index)
     if out.snapshots.place.shape[0]:
         _take_snapshot(lane, lane_bytes, out.snapshots, np.int64(AT_END))
     run.status, run.pause = status, 0
     out.runs[run.index] = run
+
+
+@inline_kernel
+def _write_scores(counter: MistakeCounter | None, out: Output, row: int) -> None:
+    if counter is not None:
+        write_mistakes(counter, out.mistakes[row])
+        for k in range(out.failures.shape[1]):
+            out.failures[row, k] = counter.failures[k]
 
 
 @noalloc_kernel

@@ -25,7 +25,7 @@ IDLE, RUNNING, BUDGET, SETTLED, STOPPED, ENDLESS, CANNOT_LEAP, OVERFLOW = range(
 UNKNOWN, FAILED, SAFE, FINAL = range(4)
 GO_ON, NEED_LEAP, NEED_ROWS, SNAPSHOTS_FULL = range(4)  # Why the loop returns to Python.
 AT_END = -1  # The `point` of a snapshot that is taken as its run ends.
-IS_MISTAKE, STOP_STATUS, CLOSED_CLASSES, CLASSIFY_FAILURE, LEAP = range(5)  # `function_pointers`
+MISTAKE_LEVEL, STOP_STATUS, CLOSED_CLASSES, CLASSIFY_FAILURE, LEAP = range(5)  # `function_pointers`
 
 RUN = np.dtype(
     [
@@ -43,8 +43,7 @@ RUN = np.dtype(
         ("leap_credit", "i8"),  # What recent leaps have saved, in plain steps.
         ("leaped", "i8"),  # Steps taken by leaps.
         ("cannot_leap", "i8"),  # 1 if it must leap, and its policy's chain is too large for that.
-        ("mistakes", "i8"),
-        ("mistaken", "i8"),  # 1 if the next step is a mistake.
+        ("level", "i8"),  # The number of epsilons for which the next step is a mistake.
         ("policy_regret", "f8"),  # The sum of the losses of the policies that began episodes.
         ("episode_loss", "f8"),  # What the next step adds to that.
         ("discount", "f8"),  # gamma^h, under a finite horizon.
@@ -55,7 +54,6 @@ RUN = np.dtype(
         ("counted", "i8"),  # Steps already taken off the work budget.
         ("status", "i8"),
         ("settled", "i8"),
-        ("failure", "i8"),
     ],
     align=True,
 )
@@ -139,7 +137,7 @@ class Curves(NamedTuple):
     episode: np.ndarray
     reward: np.ndarray
     regret: np.ndarray
-    mistakes: np.ndarray
+    mistakes: np.ndarray  # With a third axis, for the epsilons.
 
 
 class Copies(NamedTuple):
@@ -166,6 +164,8 @@ class Output(NamedTuple):
 
     seeds: np.ndarray  # (runs,) int64
     runs: np.ndarray  # (runs,) RUN
+    mistakes: np.ndarray  # (runs, epsilons) int64
+    failures: np.ndarray  # (runs, epsilons) int64
     curves: Curves
     policy: np.ndarray  # (runs, S) int32
     q: np.ndarray  # (runs, S * A) float64

@@ -98,7 +98,7 @@ def _tally_watched_step(
     if counter is None:
         return
     run = lane.run[0]
-    run.mistakes += run.mistaken
+    counter.steps_at[uint64(run.level)] += 1
     run.policy_regret += run.episode_loss
     run.acted_in = step[0] if lane.agent.stationary else step[0] + h * lane.policy.stride
     if out.visits.shape[1]:

@@ -17,7 +17,7 @@ from fastrl_kernels.engine.state import LEAP, LIMIT, EnvTables, Lane, Output, Ru
 from fastrl_kernels.hooks import MIXED
 from fastrl_kernels.scoring.policy import read_rooms
 from fastrl_kernels.scoring.settling import in_final_class
-from fastrl_kernels.scoring.watch import step_is_mistake
+from fastrl_kernels.scoring.watch import count_mistakes
 
 BACKOFF = 32
 SHORT_WAIT, LONG_WAIT = 32, 2048  # Unchanged steps before an attempt: after a gain, and otherwise.
@@ -85,6 +85,6 @@ def _apply_counts(env: EnvTables, lane: Lane, leaper: Any, out: Output, s: Any) 
             run.episodes += count * done
     run.steps += visits
     run.regret += visits * env.pairs[pair].regret
-    run.mistakes += visits * step_is_mistake(env, lane, lane.counter, s)
+    count_mistakes(env, lane, lane.counter, s, visits)
     if out.visits.shape[1]:
         out.visits[run.index, pair] += visits

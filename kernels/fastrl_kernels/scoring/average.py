@@ -1,19 +1,19 @@
-"""Deciding exactly whether a policy's gain from a state is more than epsilon below the optimal one.
+"""Deciding exactly by how many epsilons a policy's gain from a state is below the optimal one.
 
-Each pair costs the optimal gain less epsilon less its reward, so a step is a mistake if the mean
-cost in the long run is positive. Take any y. If the residual cost + P y - y has one sign throughout
-a set of states that the policy never leaves, that mean has the same sign in all of them. The scorer
-keeps such a y and such a set, and tries in turn:
+Each pair costs the optimal gain less its reward, so a step is a mistake if the mean cost in the
+long run is above epsilon. Take any y. If the residual cost + P y - y lies between two neighbouring
+epsilons throughout a set of states that the policy never leaves, so does that mean in all of them.
+The scorer keeps such a y and such a set, and tries in turn:
 
-1. Checking only the states whose policy has changed or that are new to the set. A residual of the
-   wrong sign is moved into y, and so passes to earlier states, which are checked in turn.
+1. Checking only the states whose policy has changed or that are new to the set. A residual that is
+   out of range is moved into y, and so passes to earlier states, which are checked in turn.
 2. Sweeping over all the states that the policy reaches, from the y that it has.
 3. Solving for the gain in those states.
 
 State S is the restart of `planning.gains`. Memory is O(S + outcomes).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,8 +36,9 @@ from fastrl_kernels.scoring.scorer import CHANGED, Scorer, new_scorer
 # Rows of `Scorer.lists`, beside CHANGED. The last runs on through all further rows.
 _STATES, _NUMBER, _QUEUE, _IS_QUEUED, _FIRST_IN, _PAIRS_IN = 0, 1, 2, 4, 5, 6
 # Entries of `Scorer.scratch`. The first two only rise, so that marks need no clearing.
-_SET, _VERSION, _SIGN, _MARGIN, _BUDGET = range(5)
-_SLACK = 0.9  # A repaired residual is left at this share of the estimated mean cost.
+_SET, _VERSION, _LEVEL, _BUDGET = range(4)
+_OF_STATES, _OF_RESTART, _N_NUMBERS = 4, 7, 10  # Each has the least, most and mean residual.
+_SLACK = 0.9  # A repaired residual goes this share of the way from its limit to the mean cost.
 _VISIT_WORK, _DAMPING, _MOST_SWEEPS = 8, 0.8, 64
 
 
@@ -53,25 +54,28 @@ class _Proof(NamedTuple):
     numbers: np.ndarray
 
 
-def new_average_scorer(outcomes: Outcomes, costs: np.ndarray) -> Scorer:
-    """Allocate a scorer for `is_average_mistake`. `costs` (S, A) is read-only."""
+def new_average_scorer(outcomes: Outcomes, costs: np.ndarray, epsilons: Any) -> Scorer:
+    """A scorer for `average_mistake_level`. `costs` (S, A) is read-only, and `epsilons` rise."""
+    thresholds = shared(np.reshape(epsilons, (1, -1, 1)), np.float64)
     width = len(costs) + 3
     rows = _PAIRS_IN + 1 + (outcomes.done.size + outcomes.start_state.size) // width
-    return new_scorer(outcomes, costs, 1.0, shared(np.empty((0, 2))))._replace(
-        system=new_gap_system(len(costs) + 1, 0),
+    return new_scorer(outcomes, costs, 1.0, thresholds)._replace(
+        system=new_gap_system(len(costs) + 1, 0, thresholds),
         lists=np.zeros((rows, width), np.uint32),
-        scratch=np.zeros(_BUDGET + 1),
-        directions=np.zeros((1, 2, width)),
+        scratch=np.zeros(_N_NUMBERS),
+        directions=np.zeros((2, 2, width)),
     )
 
 
 @entry
-def is_average_mistake(
+def average_mistake_level(
     outcomes: Outcomes, scorer: Scorer, action: np.ndarray, probs: np.ndarray, s: int
-) -> bool:
-    """Whether the policy's mean cost from `s` is positive. The arguments are `is_mistake`'s."""
+) -> int:
+    """How many epsilons the mean cost from `s` exceeds. The arguments are `mistake_level`'s."""
+    epsilons = scorer.system.thresholds
     lists, numbers, progress = scorer.lists, scorer.scratch, scorer.progress[0]
     y, member, solved = scorer.system.estimate, scorer.directions[0, 0], scorer.directions[0, 1]
+    levels = scorer.directions[1, 0]  # Of the states that were solved for.
     pairs_in = lists.reshape(lists.size)[_PAIRS_IN * lists.shape[1] :]
     proof = _Proof(y, member, lists[_QUEUE], lists[_IS_QUEUED], lists[_FIRST_IN], pairs_in, numbers)
     queued = 0 * s
@@ -82,34 +86,65 @@ def is_average_mistake(
             lists[_NUMBER, x] = lists[_IS_QUEUED, x] = 0
         progress.started, progress.changes = 1, 0
         numbers[_SET], numbers[_VERSION] = numbers[_SET] + 1, numbers[_VERSION] + 1
-        numbers[_SIGN], numbers[_MARGIN], numbers[_BUDGET] = 1.0, 0.0, 0.0
+        numbers[_BUDGET] = 0.0
+        _aim(numbers, epsilons, epsilons[0, 0, 0])
     for i in range(progress.changes):
         x = int64(lists[CHANGED, i])
         scorer.system.rows[x].changed = False
         if member[x] == numbers[_SET]:
             queued = _enqueue(proof, queued, x)
     numbers[_VERSION], progress.changes = numbers[_VERSION] + (progress.changes > 0), 0
-    if abs(solved[s]) == numbers[_VERSION]:
-        return solved[s] > 0
+    if solved[s] == numbers[_VERSION]:
+        return int64(levels[s])
     if _prove(outcomes, scorer.gap, action, probs, proof, queued, s):
-        return numbers[_SIGN] > 0
+        return int64(numbers[_LEVEL])
 
     states, one = lists[_STATES], 1 + 0 * s
     states[0] = s
     chain, restart = policy_chain(outcomes, scorer.gap, action, probs, states, one, lists[_NUMBER])
     n = chain.reward.size
     numbers[_BUDGET] = 3 * (chain.first[n] + 2 * _VISIT_WORK * n)
-    mean = _estimate(chain, restart, states, y)
-    numbers[_SIGN], numbers[_MARGIN] = 1.0 if mean > 0 else -1.0, _SLACK * abs(mean)
-    if mean != 0.0 and _prove(outcomes, scorer.gap, action, probs, proof, 0 * s, s):
-        return mean > 0
+    mean = _estimate(chain, restart, states, y, epsilons)
+    if np.isfinite(mean):
+        level = _aim(numbers, epsilons, mean)
+        if _prove(outcomes, scorer.gap, action, probs, proof, 0 * s, s):
+            return level
 
     gain, h = gain_and_values(chain, closed_classes(chain, restart), chain.reward, one + one)
     for i in range(n):
-        y[states[i]] = h[i]
-        solved[states[i]] = numbers[_VERSION] if gain[i] > 0 else -numbers[_VERSION]
-    numbers[_SIGN], numbers[_MARGIN] = 1.0 if gain[0] > 0 else -1.0, _SLACK * abs(gain[0])
-    return gain[0] > 0
+        y[states[i]], solved[states[i]] = h[i], numbers[_VERSION]
+        levels[states[i]] = _interval(epsilons, gain[i])[0]
+    return _aim(numbers, epsilons, gain[0])
+
+
+@inline_kernel
+def _interval(epsilons: np.ndarray, mean: float) -> tuple[int, float, float]:
+    """The level of a mean cost, and the epsilons below and above it."""
+    level, size = 0, epsilons.shape[1]
+    for k in range(size):
+        level += mean > epsilons[0, k, 0]
+    low = epsilons[0, level - 1, 0] if level else -np.inf
+    return level, low, epsilons[0, level, 0] if level < size else np.inf
+
+
+@inline_kernel
+def _aim(numbers: np.ndarray, epsilons: np.ndarray, mean: float) -> int:
+    """Have the next proofs be of this mean cost's level, and return it.
+
+    A restart takes no time and follows at most each step. So its residual must push the mean away
+    from the one limit, or else be within what the states' residuals leave free of both.
+    """
+    level, low, high = _interval(epsilons, mean)
+    numbers[_LEVEL], x, y = level, _OF_STATES, _OF_RESTART
+    if high - low < np.inf:
+        free = min(mean - low, high - mean) / 4
+        numbers[x], numbers[x + 1], numbers[x + 2] = low + free, high - free, mean
+        numbers[y], numbers[y + 1], numbers[y + 2] = -free, free, 0.0
+    else:
+        limit = low if level else high
+        numbers[x], numbers[x + 1], numbers[x + 2] = low, high, mean
+        numbers[y], numbers[y + 1], numbers[y + 2] = low - limit, high - limit, mean - limit
+    return level
 
 
 @noalloc_kernel
@@ -153,9 +188,9 @@ def _prove(
     end: int,
     root: int,
 ) -> bool:
-    """Make the set hold `root`, be closed, and have residuals of its sign; or else empty it."""
+    """Make the set hold `root`, be closed, and have residuals in range; or else empty it."""
     (S, A), y, member, numbers = costs.shape, proof.y, proof.member, proof.numbers
-    stamp, sign, budget, head = numbers[_SET], numbers[_SIGN], numbers[_BUDGET], 0
+    stamp, budget, head = numbers[_SET], numbers[_BUDGET], 0
     if member[root] != stamp:
         end = _enqueue(proof, end, root)
     while head != end:
@@ -184,8 +219,12 @@ def _prove(
                     end = _enqueue(proof, end, t)
             terms += stop - begin + 1
         proof.is_queued[s], work = 0, terms + _VISIT_WORK
-        if not sign * residual >= backup_rounding(terms, size):
-            step = (residual - sign * numbers[_MARGIN]) / leave_prob if leave_prob else np.inf
+        rounding, at = backup_rounding(terms, size), _OF_RESTART if s == S else _OF_STATES
+        least, most = numbers[at] + rounding, numbers[at + 1] - rounding
+        if terms and not least <= residual <= most:
+            limit = most if residual > most else least
+            wanted = limit + _SLACK * (numbers[at + 2] - limit)
+            step = (residual - wanted) / leave_prob if leave_prob else np.inf
             if abs(step) < 1e200:
                 y[s] += step
             else:
@@ -203,8 +242,10 @@ def _prove(
 
 
 @alloc_kernel
-def _estimate(chain: LinearSystem, restart: int, states: np.ndarray, whole: np.ndarray) -> float:
-    """Sweep over a chain's part of y, `whole`. Returns its mean cost if the sign shows, or else 0.
+def _estimate(
+    chain: LinearSystem, restart: int, states: np.ndarray, whole: np.ndarray, epsilons: np.ndarray
+) -> float:
+    """Sweep over a chain's part of y, `whole`. Returns its mean cost if the level shows, or NaN.
 
     Damping makes the sweeps converge on a periodic chain (Puterman, 1994, section 8.5.4).
     """
@@ -212,7 +253,7 @@ def _estimate(chain: LinearSystem, restart: int, states: np.ndarray, whole: np.n
     y, residual = np.empty(n, np.float64), np.empty(n, np.float64)
     for i in range(n):
         y[i] = whole[states[i]]
-    before, lo, hi = np.inf, -np.inf, np.inf
+    before, lo, hi, clearance = np.inf, -np.inf, np.inf, 0.0
     for sweep in range(_MOST_SWEEPS):
         check_interrupt(chain.first[n] + 4 * n)
         if restart >= 0:
@@ -222,14 +263,16 @@ def _estimate(chain: LinearSystem, restart: int, states: np.ndarray, whole: np.n
             residual[i] = _residual(chain, y, i)
             if i != restart:
                 lo, hi = min(lo, residual[i]), max(hi, residual[i])
-        if hi - lo <= max(lo, -hi) or (sweep % 4 == 0 and not hi - lo < 0.8 * before):
+        _, low, high = _interval(epsilons, lo)
+        clearance = min(lo - low, high - hi)
+        if hi - lo <= clearance or (sweep % 4 == 0 and not hi - lo < 0.8 * before):
             break
         before = hi - lo if sweep % 4 == 0 else before
         for i in range(n):
             y[i] += _DAMPING * (residual[i] - (lo + hi) / 2)
     for i in range(n):
         whole[states[i]] = y[i]
-    return (lo + hi) / 2 if lo > 0 or hi < 0 else 0.0
+    return (lo + hi) / 2 if clearance > 0 else np.nan
 
 
 @inline_kernel

@@ -102,12 +102,13 @@ def _follow(
     lists: np.ndarray,
     size: int,
     accuracy: float,
+    least: float,
     limit: float,
 ) -> float:
     """The loss from the distribution `mass[0]` over the states `lists[0, :size]`.
 
-    It stops once the loss is known to `accuracy`, or on which side of `limit` it lies. It leaves
-    `mass` (2, S) at 0.
+    It stops once the loss is known to `accuracy`, or to be at most `least`, or above `limit`. It
+    leaves `mass` (2, S) at 0.
     """
     n_states, n_actions = mass.shape[1], outcomes.allowed.shape[1]
     stride = n_states if action.size > n_states else 0
@@ -115,7 +116,7 @@ def _follow(
     steps_ahead = stages.horizon if stages.gamma == 1 else 1 / (1 - stages.gamma)
     while size and h < stages.horizon:
         most = left * stages.largest_gap * min(stages.horizon - h, steps_ahead)
-        if loss > limit or most <= accuracy or loss + most <= limit < np.inf:
+        if loss > limit or most <= accuracy or loss + most <= least:
             break
         table, next_size, left, work = gap_table(stages, h), 0, 0.0, size
         for i in range(size):
@@ -154,11 +155,12 @@ def episode_loss(
     s: int,
     exact: bool,
 ) -> float:
-    """The loss of a policy from `s`. Unless `exact`, only its side of the threshold is right."""
+    """The loss of a policy from `s`. Unless `exact`, only its side of each threshold is right."""
     mass, lists = scorer.directions[0], scorer.lists
     mass[0, s], lists[0, 0] = 1.0, s
-    accuracy, limit = scorer.thresholds[s, 0], np.inf if exact else scorer.thresholds[s, 1]
-    return _follow(outcomes, stages, action, probs, mass, lists, 1, accuracy, limit)
+    row = scorer.system.thresholds[s]
+    least, limit = (-1.0, np.inf) if exact else (row[0, 1], row[len(row) - 1, 1])
+    return _follow(outcomes, stages, action, probs, mass, lists, 1, row[0, 0], least, limit)
 
 
 @entry
@@ -179,7 +181,7 @@ def start_losses(
             lists[0, i] = s = outcomes.start_state[i]
             mass[0, s] = outcomes.start_probability[i]
         out[k] = _follow(
-            outcomes, stages, actions[k], probs[k], mass, lists, size, accuracy, np.inf
+            outcomes, stages, actions[k], probs[k], mass, lists, size, accuracy, -1.0, np.inf
         )
 
 

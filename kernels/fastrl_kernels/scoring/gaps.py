@@ -22,7 +22,9 @@ from fastrl_kernels.outcomes import Outcomes
 ROUNDING = float(np.finfo(np.float64).eps)
 # Limits are widened by this share, which covers the rounding where they cancel a huge estimate.
 _CANCELLATION = 2.0**-16
-UNDECIDED, GOOD, MISTAKE = -1, 0, 1
+# A verdict is a level: the number of epsilons that a gap exceeds. Or else the bounds are too wide,
+# or the gap is within its own rounding error of an epsilon.
+UNDECIDED, WITHIN_ROUNDING = -1, -2
 
 ROW = np.dtype(
     [
@@ -48,6 +50,7 @@ EDGE = np.dtype(
     align=True,
 )
 # Everywhere: min_gap <= x <= max_gap, below <= x - y <= above, x - y >= -ratio (x + threshold).
+# `threshold` is the smallest of the state that is being decided.
 LIMITS = np.dtype(
     [(name, "f8") for name in ("threshold", "min_gap", "max_gap", "below", "above", "ratio")]
 )
@@ -60,12 +63,13 @@ class GapSystem(NamedTuple):
     edges: np.ndarray  # EDGE; the first is not used
     estimate: np.ndarray  # (S,) y
     limits: np.ndarray  # (1,) LIMITS
+    thresholds: np.ndarray  # (S, epsilons, 2) read-only; see `scorer.new_scorer`
 
 
-def new_gap_system(n_states: int, n_edges: int) -> GapSystem:
+def new_gap_system(n_states: int, n_edges: int, thresholds: np.ndarray) -> GapSystem:
     """Allocate a system."""
     rows, edges = records(n_states, ROW), records(1 + n_edges, EDGE)
-    return GapSystem(rows, edges, np.zeros(n_states), records(1, LIMITS))
+    return GapSystem(rows, edges, np.zeros(n_states), records(1, LIMITS), thresholds)
 
 
 @inline_kernel
@@ -117,18 +121,32 @@ def gap_bounds(limits: Any, row: Any, estimate: float) -> tuple[float, float]:
 
 
 @inline_kernel
-def compare(limits: Any, low: float, high: float) -> int:
-    """What bounds on a gap prove."""
-    if low > limits.threshold:
-        return MISTAKE
-    return GOOD if high <= limits.threshold else UNDECIDED
+def compare(system: GapSystem, s: Any, low: float, high: float) -> int:
+    """What bounds on the gap of `s` prove."""
+    thresholds, possibly, surely = system.thresholds, 0, 0
+    for k in range(thresholds.shape[1]):
+        first, second = thresholds[s, k, 0], thresholds[s, k, 1]
+        if not ((low > first or high <= first) and (low > second or high <= second)):
+            return UNDECIDED
+        possibly, surely = possibly + (low > first), surely + (low > second)
+    return surely if surely == possibly else WITHIN_ROUNDING
 
 
 @inline_kernel
 def verdict(system: GapSystem, s: Any) -> int:
     """What the limits prove of state `s`."""
     low, high = gap_bounds(system.limits[0], system.rows[s], system.estimate[s])
-    return compare(system.limits[0], low, high)
+    return compare(system, s, low, high)
+
+
+@inline_kernel
+def margin(system: GapSystem, s: Any) -> float:
+    """How far the estimate for `s` is from its nearest threshold."""
+    thresholds, nearest = system.thresholds, np.inf
+    for k in range(thresholds.shape[1]):
+        for side in range(2):
+            nearest = min(nearest, abs(system.estimate[s] - thresholds[s, k, side]))
+    return nearest
 
 
 @inline_kernel

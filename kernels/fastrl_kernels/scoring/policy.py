@@ -7,9 +7,12 @@ from numpy import uint32
 
 from fastrl_kernels.compiler.function_pointers import call
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
-from fastrl_kernels.engine.state import IS_MISTAKE, EnvTables
+from fastrl_kernels.engine.state import MISTAKE_LEVEL, EnvTables
 from fastrl_kernels.hooks import MIXED
 from fastrl_kernels.scoring.scorer import Scorer, note_change
+
+LEVEL_BITS = 6
+LEVELS = 1 << LEVEL_BITS
 
 
 class Policy(NamedTuple):
@@ -30,6 +33,9 @@ class Policy(NamedTuple):
 class MistakeCounter(NamedTuple):
     """The scorer, and its verdicts on the current policy.
 
+    A run may be scored for several epsilons at once. A step's *level* is the number of those for
+    which it is a mistake, and they are the smallest ones.
+
     A lane has one if its steps are watched in any way: scored, traced, counted by pair, or
     checked for settling. The loop of a lane without one is compiled without any of that.
     """
@@ -38,8 +44,10 @@ class MistakeCounter(NamedTuple):
     by_episode: bool  # Whether only each episode's first step is, as under a finite horizon.
     exact: bool  # Whether the loss of each episode is wanted, and not only the verdict.
     scorer: Scorer
-    verdicts: np.ndarray  # (states,) int64: twice the policy's version, plus 1 for a mistake
+    verdicts: np.ndarray  # (states,) int64: the policy's version times LEVELS, plus the level
     losses: np.ndarray  # (states,) float64: those of an episode, as of the verdicts
+    steps_at: np.ndarray  # (epsilons + 1,) int64: the run's steps, or its episodes, at each level
+    failures: np.ndarray  # (epsilons,) int64: whether its mistakes go on for ever; see `state`
 
 
 def new_policy(n_rows: int, n_actions: int, stride: int, mixed: bool) -> Policy:
@@ -85,15 +93,25 @@ def read_rooms(agent: Any, policy: Policy, counter: MistakeCounter | None) -> No
 
 
 @noalloc_kernel
-def mistaken(env: EnvTables, policy: Policy, counter: MistakeCounter, s: Any) -> int:
-    """1 if acting in `s`, or an episode from there, is a mistake under the copied policy; or 0."""
-    if counter.verdicts[s] >> 1 != policy.version[0]:
-        kernel, scorer = env.function_pointers[IS_MISTAKE], counter.scorer
+def level_in(env: EnvTables, policy: Policy, counter: MistakeCounter, s: Any) -> int:
+    """The level of acting in `s`, or of an episode from there, under the copied policy."""
+    if counter.verdicts[s] >> LEVEL_BITS != policy.version[0]:
+        kernel, scorer, level = env.function_pointers[MISTAKE_LEVEL], counter.scorer, 0
         if counter.by_episode:
             args = env.outcomes, env.stages, scorer, policy.actions, policy.mix, s, counter.exact
             counter.losses[s] = loss = call(kernel, 0.0, args)
-            verdict = loss > scorer.thresholds[s, 1]
+            for k in range(counter.failures.size):
+                level += loss > scorer.system.thresholds[s, k, 1]
         else:
-            verdict = call(kernel, False, (env.outcomes, scorer, policy.actions, policy.mix, s))
-        counter.verdicts[s] = 2 * policy.version[0] + verdict
-    return counter.verdicts[s] & 1
+            level = call(kernel, 0, (env.outcomes, scorer, policy.actions, policy.mix, s))
+        counter.verdicts[s] = LEVELS * policy.version[0] + level
+    return counter.verdicts[s] & (LEVELS - 1)
+
+
+@inline_kernel
+def write_mistakes(counter: MistakeCounter | None, out: np.ndarray) -> None:
+    """Write the run's mistakes so far, for each epsilon."""
+    if counter is not None:
+        total = 0
+        for k in range(out.size - 1, -1, -1):
+            out[k] = total = total + counter.steps_at[k + 1]

@@ -7,7 +7,7 @@ from numpy import uint32
 
 from fastrl_kernels.compiler.interrupts import check_interrupt
 from fastrl_kernels.compiler.jit import inline_kernel
-from fastrl_kernels.scoring.gaps import UNDECIDED, GapSystem, compare, gap_bounds, verdict
+from fastrl_kernels.scoring.gaps import UNDECIDED, GapSystem, compare, gap_bounds, margin, verdict
 
 VISIT_WORK = 4  # The work of visiting a state, where that of an edge is 1.
 _LARGEST_PUSH = 2.0**16  # In thresholds. A larger one would round other residuals away.
@@ -52,7 +52,7 @@ def push_forward(
             least, most = gap_bounds(limits, rows[here], system.estimate[here])
             low += mass[here] * least
             high += mass[here] * most
-        found = compare(limits, low, high)
+        found = compare(system, s, low, high)
     for k in range(size):
         mass[frontier[side, k]] = 0.0
     return found, work
@@ -86,9 +86,9 @@ def push_reverse(
     limits, rows, edges, estimate = system.limits[0], system.rows, system.edges, system.estimate
     work = 0
     while work < budget:
-        margin, work = abs(estimate[s] - limits.threshold), work + VISIT_WORK
-        if margin <= pending.tolerance:
-            pending.tolerance = max(margin / 2, min(pending.tolerance, limits.threshold) / 4)
+        distance, work = margin(system, s), work + VISIT_WORK
+        if distance <= pending.tolerance:
+            pending.tolerance = max(distance / 2, min(pending.tolerance, limits.threshold) / 4)
             work += rows.size
             for here in range(rows.size):
                 enqueue(pending, queue, rows[uint32(here)], uint32(here))

@@ -12,11 +12,10 @@ from numpy import uint32
 from fastrl_kernels.compiler.interrupts import check_interrupt
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.scoring.gaps import (
-    GOOD,
-    MISTAKE,
     UNDECIDED,
     GapSystem,
     clear_limits,
+    compare,
     row_product,
     update_residual,
     verdict,
@@ -47,7 +46,7 @@ def refine(
             size += rows[here].residual * rows[here].residual
         found = verdict(system, s)
         if found == UNDECIDED and sweeps * (1 - gamma) > 2 * _MOST_SWEEPS:
-            found = MISTAKE if estimate[s] > system.limits[0].threshold else GOOD
+            found = compare(system, s, estimate[s], estimate[s])
         if found != UNDECIDED:
             return found, passes + 1
         if passes == 0:

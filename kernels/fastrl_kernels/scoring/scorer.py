@@ -1,6 +1,6 @@
 """Deciding exactly whether the policy being followed is worse than epsilon-optimal in a state.
 
-A verdict needs only the side of the threshold on which the gap V*(s) - V(s) lies. These are tried
+A verdict needs only the side of each epsilon on which the gap V*(s) - V(s) lies. These are tried
 in turn, and each gives proven bounds:
 
 1. The policy's mean V* - Q* in `s` alone.
@@ -24,7 +24,7 @@ from fastrl_kernels.compiler.jit import NOALLOC, entry, inline_kernel, records
 from fastrl_kernels.hooks import MIXED
 from fastrl_kernels.outcomes import Outcomes
 from fastrl_kernels.scoring import gaps, pushing
-from fastrl_kernels.scoring.gaps import MISTAKE, UNDECIDED, GapSystem
+from fastrl_kernels.scoring.gaps import UNDECIDED, WITHIN_ROUNDING, GapSystem
 from fastrl_kernels.scoring.pushing import PENDING, VISIT_WORK, push_forward, push_reverse
 from fastrl_kernels.scoring.refining import DIRECTIONS, refine
 
@@ -49,7 +49,6 @@ class Scorer(NamedTuple):
 
     gap: np.ndarray  # (S, A) read-only: V* - Q*
     gamma: float
-    thresholds: np.ndarray  # (S, 2) read-only; see `new_scorer`
     system: GapSystem
     progress: np.ndarray  # (1,) PROGRESS
     pending: np.ndarray  # (1,) PENDING, of the list QUEUED
@@ -62,16 +61,16 @@ def new_scorer(outcomes: Outcomes, gap: np.ndarray, gamma: float, thresholds: np
     """Allocate a scorer, for gamma below 1.
 
     gap: (S, A) read-only, V* - Q*; 0 on forbidden pairs and in terminal states.
-    thresholds: (S, 2) read-only. In each state, a gap up to the first is no mistake, and one above
-        the second, which is positive, is a mistake. One between them raises a ValueError.
+    thresholds: (S, epsilons, 2) read-only, for rising epsilons. In each state, a gap up to the
+        first is no mistake, and one above the second, which is positive, is a mistake. One between
+        them raises a ValueError.
     """
     n_states, n_actions = gap.shape
     n_edges = np.minimum(np.diff(outcomes.first[::n_actions]), n_states).sum()
     return Scorer(
         gap=gap,
         gamma=float(gamma),
-        thresholds=thresholds,
-        system=gaps.new_gap_system(n_states, n_edges),
+        system=gaps.new_gap_system(n_states, n_edges, thresholds),
         progress=records(1, PROGRESS),
         pending=records(1, PENDING),
         lists=np.zeros((5, n_states), uint32),
@@ -96,10 +95,10 @@ def note_change(scorer: Scorer, s: int) -> None:
 
 
 @functools.partial(entry, options=NOALLOC)
-def is_mistake(
+def mistake_level(
     outcomes: Outcomes, scorer: Scorer, action: np.ndarray, probs: np.ndarray, s: int
-) -> bool:
-    """Whether V*(s) - V(s) exceeds the threshold of `s`, where V is the value of the policy.
+) -> int:
+    """How many of the thresholds of `s` V*(s) - V(s) exceeds, where V is the value of the policy.
 
     action: (S,) int32, the action in each state, or MIXED where it is drawn from `probs[s]`.
     probs: (S, A) float64.
@@ -108,23 +107,19 @@ def is_mistake(
     cost = 0.0 if action[state] == MIXED else gap[state, action[state]]
     for a in range(gap.shape[1] if action[state] == MIXED else 0):
         cost += probs[state, a] * gap[state, a]
-    low, high = scorer.thresholds[state, 0], scorer.thresholds[state, 1]
-    if cost > high:
-        return True
+    thresholds = scorer.system.thresholds
+    if cost > thresholds[state, thresholds.shape[1] - 1, 1]:
+        return thresholds.shape[1]
+    smallest = thresholds[state, 0, 0] if thresholds[state, 0, 0] > 0 else thresholds[state, 0, 1]
     scorer_handle, limits = handle(scorer), scorer.system.limits[0]
-    _update_rows(handle(outcomes), scorer_handle, action, probs, high)
-    threshold = low if low > 0 else high  # Try to clear the state, and then to prove a mistake.
-    while True:
-        if threshold < limits.threshold:
-            limits.ratio *= limits.threshold / threshold
-        limits.threshold = threshold
-        if _decide(scorer_handle, state) != MISTAKE:
-            if threshold != low:
-                raise ValueError(UNDECIDABLE)
-            return False
-        if threshold == high:
-            return True
-        threshold = high
+    _update_rows(handle(outcomes), scorer_handle, action, probs, smallest)
+    if smallest < limits.threshold:
+        limits.ratio *= limits.threshold / smallest
+    limits.threshold = smallest
+    level = _decide(scorer_handle, state)
+    if level == WITHIN_ROUNDING:
+        raise ValueError(UNDECIDABLE)
+    return level
 
 
 @inline_kernel

@@ -16,7 +16,7 @@ from fastrl_kernels.engine.state import LIMIT, EnvTables, RunConfig
 from fastrl_kernels.hooks import FOREVER, MIXED
 from fastrl_kernels.outcomes import Outcomes
 from fastrl_kernels.planning.graphs import strong_components
-from fastrl_kernels.scoring.policy import MistakeCounter, Policy, mistaken
+from fastrl_kernels.scoring.policy import MistakeCounter, Policy, level_in
 from fastrl_kernels.scoring.reach import (
     ENDING,
     FOUND,
@@ -124,27 +124,41 @@ def classify_failure(
     counter: MistakeCounter,
     search: Reachability,
 ) -> None:
-    """Set whether a settled run will make mistakes for ever."""
-    run, horizon, marks = runs[0], config.horizon, search.marks
+    """Set whether a settled run will make mistakes for ever, for each epsilon."""
+    for k in range(counter.failures.size):
+        counter.failures[k] = _failure(env, config.horizon, runs[0], policy, counter, search, k)
+
+
+@inline_kernel
+def _failure(
+    env: EnvTables,
+    horizon: int,
+    run: Any,
+    policy: Policy,
+    counter: MistakeCounter,
+    search: Reachability,
+    k: int,
+) -> int:
+    marks, failure = search.marks, state.FINAL
     s: Any = np.int64(run.state)
-    run.failure = state.FINAL
     if counter.by_episode:
         for start in env.outcomes.start_state:
-            if mistaken(env, policy, counter, start):
-                run.failure = state.FAILED
-        return
+            if level_in(env, policy, counter, start) > k:
+                failure = state.FAILED
+        return failure
     for origin, steps in ((s, steps_left(horizon, run)), (STARTS, horizon)):
         for x in search.queue[: reach(env.outcomes, policy, search, origin, steps, NOTHING)]:
-            marks[x].flagged = mistaken(env, policy, counter, x)
+            marks[x].flagged = level_in(env, policy, counter, x) > k
             if marks[x].flagged:  # Under a horizon, whatever a start reaches comes back for ever.
-                run.failure = state.FAILED if origin == STARTS else state.SAFE
+                failure = state.FAILED if origin == STARTS else state.SAFE
         if horizon == LIMIT:
             break
-    if horizon == LIMIT and run.failure == state.SAFE:
+    if horizon == LIMIT and failure == state.SAFE:
         call(env.function_pointers[state.CLOSED_CLASSES], None, (env.outcomes, policy, search, s))
         may_fail = may_pass = False
         for mark in marks:
             may_fail |= mark.kind == FLAGGED
             may_pass |= mark.kind == CLEAR
         if may_fail:
-            run.failure = state.UNKNOWN if may_pass else state.FAILED
+            failure = state.UNKNOWN if may_pass else state.FAILED
+    return failure

@@ -7,10 +7,10 @@ import numpy as np
 from fastrl_kernels.compiler.function_pointers import call
 from fastrl_kernels.compiler.intrinsics import rarely
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
-from fastrl_kernels.engine.state import CLASSIFY_FAILURE, LIMIT, EnvTables, Lane, RunConfig
+from fastrl_kernels.engine.state import CLASSIFY_FAILURE, LIMIT, UNKNOWN, EnvTables, Lane, RunConfig
 from fastrl_kernels.hooks import ANYWHERE, FOREVER, HERE, MIXED
 from fastrl_kernels.outcomes import Outcomes
-from fastrl_kernels.scoring.policy import MistakeCounter, mistaken, read_policy
+from fastrl_kernels.scoring.policy import LEVEL_BITS, LEVELS, MistakeCounter, level_in, read_policy
 from fastrl_kernels.scoring.scorer import reset_scorer
 
 _HOPS = 32
@@ -21,6 +21,8 @@ def begin_scoring(run: Any, counter: MistakeCounter | None) -> None:
     """Reset the scorer for a new run, and have the whole policy read."""
     if counter is not None:
         reset_scorer(counter.scorer)
+        for k in range(counter.failures.size):
+            counter.steps_at[k + 1], counter.failures[k] = 0, UNKNOWN
     run.news = ANYWHERE
 
 
@@ -46,28 +48,29 @@ def recall_verdict(lane: Lane, counter: MistakeCounter) -> bool:
     run = lane.run[0]
     if rarely(counter.by_episode):
         if run.steps != run.began:
-            run.mistaken, run.episode_loss = 0, 0.0
+            run.level, run.episode_loss = 0, 0.0
             return True
         run.episode_loss = counter.losses[run.state]
     verdict = counter.verdicts[run.state]
-    run.mistaken = verdict & 1
-    return verdict >> 1 == lane.policy.version[0]
+    run.level = verdict & (LEVELS - 1)
+    return verdict >> LEVEL_BITS == lane.policy.version[0]
 
 
 @inline_kernel
 def judge_next_step(env: EnvTables, lane: Lane, counter: MistakeCounter | None) -> None:
     """Set whether the next step is a mistake, in a scored run."""
     if counter is not None and not recall_verdict(lane, counter):
-        mistaken(env, lane.policy, counter, lane.run[0].state)
+        level_in(env, lane.policy, counter, lane.run[0].state)
         recall_verdict(lane, counter)
 
 
 @inline_kernel
-def step_is_mistake(env: EnvTables, lane: Lane, counter: MistakeCounter | None, s: Any) -> int:
-    """1 if acting in `s` is a mistake in a scored run."""
-    if counter is None:
-        return 0
-    return mistaken(env, lane.policy, counter, s) if counter.scores else 0
+def count_mistakes(
+    env: EnvTables, lane: Lane, counter: MistakeCounter | None, s: Any, count: int
+) -> None:
+    """In a scored run, tally so many steps in `s`, or under a finite horizon episodes from it."""
+    if counter is not None and counter.scores:
+        counter.steps_at[level_in(env, lane.policy, counter, s)] += count
 
 
 @inline_kernel
