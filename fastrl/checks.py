@@ -47,6 +47,21 @@ def count(name: str, value: Any, low: int = 1, high: int = 2**62) -> int:
     return whole
 
 
+def pair(name: str, value: Any, *, finite: bool = True) -> tuple[Any, Any]:
+    """Two numbers, the first below the second. Without `finite`, None is an open end."""
+    ends = [*value] if isinstance(value, Iterable) and not isinstance(value, str | dict) else []
+    if len(ends) != 2:
+        raise TypeError(f"{name} must be a pair (low, high), not {value!r}.")
+    for i, widest in enumerate((-math.inf, math.inf)):
+        if not finite and ends[i] in (None, widest):
+            ends[i] = widest
+        else:
+            number(f"Each end of {name}", ends[i])
+    if ends[0] >= ends[1]:
+        raise ValueError(f"{name} must rise, and {ends[0]:g} is not below {ends[1]:g}.")
+    return ends[0], ends[1]
+
+
 def flag(name: str, value: Any) -> bool:
     """True or False, and not merely something truthy such as the text "false"."""
     if getattr(value, "ndim", 0) or value not in (True, False):

@@ -220,26 +220,29 @@ class Results:
         *,
         confidence: float = 0.95,
         ignore: Iterable[str] = (),
+        within: tuple[float | None, float | None] | None = None,
     ) -> "stats.Scaling":
         """Fit a power law for each agent, by least squares through one point for each cell.
 
         A point that is not final, infinite or zero is refused by name, and so are cells that differ
-        in something besides `by`.
+        in something besides `by` and `env_seed`.
 
         Args:
-            metric: A numeric column of `runs`.
-            by: A numeric column, or "effective_horizon" for 1 / (1 - gamma).
+            metric: A numeric column of `runs`, or an agent's parameter such as "agent_m".
+            by: A numeric column, or "effective_horizon" for 1 / (1 - gamma). "step" or "episode"
+                fits each cell's own curve, through its checkpoints.
             stat: "median", "mean", or the level of a quantile.
-            confidence: That of the intervals. A slope's covers only the sampling error over seeds.
+            confidence: That of the intervals.
             ignore: Columns or settings that may differ too, such as a tag that follows from `by`.
+            within: The least and the greatest value of `by` to use. None leaves an end open.
 
         Returns:
-            The fits and their points. `r_squared` says whether a power law fits at all.
+            The fits, whether each is a power law, their points and the slopes between those.
 
         >>> results.scaling("episodes", by="agent_alpha").points["x"].to_pylist()
         [0.1, 0.5]
         """
-        return stats.fit_scaling(self, metric, by, stat, confidence, ignore)
+        return stats.fit_scaling(self, metric, by, stat, confidence, ignore, within)
 
     def plot(
         self,

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from fastrl import checks
 from fastrl.agents.base import Agent
 from fastrl.agents.compiling.fingerprints import CodeFingerprint
 from fastrl.mdp import MDP
@@ -18,14 +17,12 @@ from fastrl.results.labels import groups
 from fastrl.running.grids import Maker, PerSeed
 from fastrl.running.labels import agent_labels, env_labels
 from fastrl.simulation.recording import refuse_unknown
-from fastrl.simulation.settings import Settings
+from fastrl.simulation.settings import Epsilon, Settings, epsilon_for
 from fastrl.simulation.simulation import Simulation, hash_of
 
 MEMO_BYTES = 2**27
 SIMULATION_BYTES = 2**17  # What one that has not run may hold, on average.
 _OF_THE_MDP = ("epsilon", "criterion", "horizon")  # Settings that may depend on it.
-
-Epsilon = float | Callable[[MDP], float] | None
 
 
 class CellSettings:
@@ -39,8 +36,7 @@ class CellSettings:
     def for_mdp(self, mdp: MDP) -> Settings:
         if self.function is None:
             return self.given
-        epsilon = checks.number("epsilon(mdp)", self.function(mdp), 0, above=True)
-        return replace(self.given, epsilon=epsilon)
+        return replace(self.given, epsilon=epsilon_for(mdp, self.function))
 
 
 class _Memo:
@@ -176,6 +172,8 @@ class CellSpec:
             self._identity["keys"] = np.array(self._keys, np.uint64)
         varying = {name: None for name in _OF_THE_MDP if isinstance(self._columns[name], list)}
         settings = self.settings.plain | varying if varying else self.settings.plain
+        if self._given.code:  # Cells that share it may lie on one line of a scaling fit.
+            settings = settings | {"epsilon_function": self._given.code}
         known = {"settings": settings, "columns": self._columns, **self._identity}
         self.info = CellInfo(
             env=env, agent=agent, seeds=seeds, kept_bytes=self._kept_bytes, **known

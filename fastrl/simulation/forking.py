@@ -12,7 +12,7 @@ from fastrl.mdp import MDP
 from fastrl.planning import optimal
 from fastrl.results import intervals
 from fastrl.simulation.engine import new_output
-from fastrl.simulation.settings import MOST_STEPS, Settings
+from fastrl.simulation.settings import MOST_STEPS, Epsilon, Settings, epsilon_for
 from fastrl.simulation.simulation import Simulation
 from fastrl.simulation.tracing import one_seed
 from fastrl_kernels.engine.state import LaneMemory
@@ -32,7 +32,7 @@ def algorithm_value(
     seed: int = 0,
     steps: int | Iterable[int],
     forks: int = 1000,
-    epsilon: float | None = None,
+    epsilon: Epsilon = None,
     leap: bool = False,
 ) -> pa.Table:
     """Estimate the left side of Equation 2.16 (Mann, 2012) after each number of `steps`.
@@ -48,7 +48,7 @@ def algorithm_value(
         seed: The run to fork.
         steps: When to fork it: a number of steps, or several.
         forks: The copies that each estimate averages.
-        epsilon: Needed only if the agent's parameters depend on it.
+        epsilon: A number or a function of the MDP. Needed only if the agent's parameters use it.
         leap: Whether to reach far larger steps by leaping. Each row then comes from a run of its
             own, with the right distribution.
 
@@ -67,7 +67,9 @@ def algorithm_value(
     listed = steps if isinstance(steps, Iterable) else [steps]
     times = [checks.count("steps", step, 0, MOST_STEPS // 2) for step in listed]
     forks = checks.count("forks", forks, 2, 10**8)
-    settings = Settings.checked(steps=max([1, *times]), epsilon=epsilon, checkpoints=0, leap=leap)
+    settings = Settings.checked(
+        steps=max([1, *times]), epsilon=epsilon_for(mdp, epsilon), checkpoints=0, leap=leap
+    )
     cell = Simulation(mdp, agent, settings)
     if mdp.gamma == 1 or (solution := optimal(mdp)) is None:
         raise ValueError("algorithm_value needs gamma below 1: forks stop as the discount fades.")

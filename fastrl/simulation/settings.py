@@ -1,7 +1,7 @@
 """The settings of one cell: when its runs stop, and what they record."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -17,6 +17,8 @@ UNTIL = "settled", "stopped"
 MOST_STEPS = 2**62
 DEFAULT_CHECKPOINTS = 100
 MOST_CHECKPOINTS = 10**7  # In the curve of one run.
+
+Epsilon = float | Callable[[MDP], float] | None
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,13 @@ def _checkpoints(given: Any, last: int) -> int | tuple[int, ...] | str:
             "episodes if episodes is given, and steps otherwise."
         )
     return tuple(points)
+
+
+def epsilon_for(mdp: MDP, epsilon: Epsilon) -> float | None:
+    """The accuracy on this MDP, if it is given as a function."""
+    if not callable(epsilon):
+        return epsilon
+    return checks.number("epsilon(mdp)", epsilon(mdp), 0, above=True)
 
 
 def criterion_for(agent: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from fastrl import checks
 from fastrl.agents.base import Agent
 from fastrl.mdp import MDP
 from fastrl.simulation.engine import new_output
-from fastrl.simulation.settings import Settings
+from fastrl.simulation.settings import Epsilon, Settings, epsilon_for
 from fastrl.simulation.simulation import Simulation
 
 MOST_TRACED_STEPS = 10**8
@@ -21,7 +21,7 @@ def trace(
     steps: int,
     horizon: int | None = None,
     criterion: str | None = None,
-    epsilon: float | None = None,
+    epsilon: Epsilon = None,
 ) -> pa.Table:
     """The `leap=False` run of a seed, a row for each step.
 
@@ -32,7 +32,7 @@ def trace(
         steps: Its length, up to 10^8.
         horizon: Cuts each episode short after this many steps. Such a step is not `done`.
         criterion: As for `run`. An agent may take its form from it.
-        epsilon: Needed only if the agent's parameters depend on it.
+        epsilon: A number or a function of the MDP. Needed only if the agent's parameters use it.
 
     Returns:
         The columns `state`, `action`, `reward`, `next_state` and `done`.
@@ -48,7 +48,7 @@ def trace(
         steps=steps,
         horizon=horizon,
         criterion=criterion,
-        epsilon=epsilon,
+        epsilon=epsilon_for(mdp, epsilon),
         checkpoints=0,
         leap=False,
     )

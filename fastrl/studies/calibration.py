@@ -27,7 +27,7 @@ from fastrl.studies.search import (
     simulation_of,
     study_results,
 )
-from fastrl.studies.values import checked_bounds, doublings, values_of
+from fastrl.studies.values import doublings, values_of
 
 DEFAULT_STEPS = 10**8  # The budget of a run that takes its steps one by one, if none is given.
 SHOWN_FAULTS = 5
@@ -80,7 +80,7 @@ def calibrate(
     """
     delta = checks.number("delta", delta, 0, 1, above=True, below=True)
     checks.choice("value of safer", safer, ["larger", "smaller"])
-    bounds = None if bounds is None else checked_bounds(parameter, bounds)
+    bounds = None if bounds is None else checks.pair("bounds", bounds)
     search = Search(seeds, metric, keywords | {"epsilon": epsilon})
     if any(axes["epsilon"] is None for axes in search.axes):
         raise ValueError("calibrate needs epsilon, the accuracy that the agent is to promise.")

@@ -15,17 +15,6 @@ STEPS = 16  # Values in each doubling, so that neighbours are about 4% apart.
 REACH = 1024  # How far a search of real numbers goes to each side of the agent's own value.
 
 
-def checked_bounds(name: str, bounds: Any) -> tuple[Any, Any]:
-    """A pair of finite numbers, the first below the second."""
-    pair = [*bounds] if np.iterable(bounds) and not isinstance(bounds, str | dict) else []
-    if len(pair) != 2:
-        raise TypeError(f"The bounds of {name} must be a pair (low, high), not {bounds!r}.")
-    low, high = (checks.number(f"A bound of {name}", bound) for bound in pair)
-    if low >= high:
-        raise ValueError(f"The bounds of {name} must rise, and {low:g} is not below {high:g}.")
-    return pair[0], pair[1]
-
-
 def values_of(agent: Agent, name: str, own: Any, bounds: tuple[Any, Any] | None) -> list[Any]:
     """The values that the agent accepts within the bounds, rising. `own` is the one that it has."""
     checks.choice(f"{agent.name} parameter", name, agent.parameters)

@@ -13,64 +13,89 @@ from matplotlib.ticker import NullLocator
 from fastrl import checks
 from fastrl.results.plots import figures
 from fastrl.results.report.text import format_number
+from fastrl.results.stats.curves import TIME_AXES
 from fastrl.results.stats.scaling import Scaling
-from fastrl.theory import slides_order
+from fastrl.theory import Bound, slides_order
 
 Point = dict[str, Any]
 _WITH_ORDERS = ("delayed_q", "r_max", "mbie")
 _MAX_TICKS = 8
 _THEORY: dict[str, Any] = {"linestyle": "--", "linewidth": 1}
+_ORDER: dict[str, Any] = {"linewidth": 1.5, "solid_capstyle": "butt", "gid": "order"}
 _OPEN: dict[str, Any] = {"linestyle": ":", "linewidth": 0.8, "alpha": 0.6}
 
 
 def plot_scaling(scaling: Scaling, theory: Any, target: Axes | Figure | None) -> Axes:
     """See `Scaling.plot`."""
     fits, everywhere = scaling.fits.to_pylist(), scaling.points.to_pylist()
-    series = {fit["agent"]: [p for p in everywhere if p["agent"] == fit["agent"]] for fit in fits}
-    if isinstance(theory, Mapping):
-        for agent in theory:
-            checks.choice("agent", agent, series)
-    orders = {
-        agent: _order(theory.get(agent) if isinstance(theory, Mapping) else theory, points)
-        for agent, points in series.items()
-    }
-    if theory is True and all(order is None for order in orders.values()):
-        raise ValueError(
-            f"theory=True knows the orders of {', '.join(_WITH_ORDERS)} only. "
-            "Give an exponent, or a function of a point."
-        )
+    series = {fit["line"]: [p for p in everywhere if p["line"] == fit["line"]] for fit in fits}
+    bounds = _bounds_by_line(theory, series, scaling.by)
     (ax,) = figures.axes_for(target, 1)
     ax.set(xscale="log", yscale="log")
-    colours, handles, bars = figures.colours(list(series)), {}, []
+    colours, handles, keys, bars = figures.colours(list(series)), {}, {}, []
+    orders: dict[float, list[Any]] = {}  # The colours of the lines that have each exponent.
     for fit in fits:
-        agent, colour = fit["agent"], colours[fit["agent"]]
+        name, colour = fit["line"], colours[fit["line"]]
         x, y, low, high = (
-            np.array([point[name] for point in series[agent]])
-            for name in ("x", "value", "low", "high")
+            np.array([point[column] for point in series[name]])
+            for column in ("x", "value", "low", "high")
         )
         bars.append((x, low, high, colour))
         ax.plot(x, y, "o", color=colour, markersize=4.5)
         ax.plot(x, np.exp(fit["intercept"] + fit["slope"] * np.log(x)), color=colour)
-        label = f"{agent}: slope {fit['slope']:.2f}"
+        label = f"{name}: slope {fit['slope']:.2f}"
         label += "" if np.isnan(fit["low"]) else f" [{fit['low']:.2f}, {fit['high']:.2f}]"
-        if (order := orders[agent]) is not None:
-            ax.plot(x, y[0] * order / order[0], color=colour, **_THEORY)
-            slope = np.polyfit(np.log(x), np.log(order), 1)[0]
-            label += f"; theory {format_number(round(slope, 2))}"
+        label += ", but not a power law" * (fit["power_law"] is False)
         handles[label] = Line2D([], [], color=colour, marker="o", markersize=4.5)
-    keys = {}
-    if any(order is not None for order in orders.values()):
-        keys["theory, through the first point"] = Line2D([], [], color="0.3", **_THEORY)
+        for values in bounds[name]:
+            if all(isinstance(value, Bound) and value.explicit for value in values):
+                key = f"bound at its value: {values[0].source}".removesuffix(": ")
+                (keys[key],) = ax.plot(x, values, color=colour, **_THEORY)
+            else:
+                slope = round(np.polyfit(np.log(x), np.log(values), 1)[0], 2)
+                orders.setdefault(slope, []).append(colour)
     if _draw_intervals(ax, bars):
         keys["an interval with an open end"] = Line2D([], [], color="0.3", **_OPEN)
     if len(ticks := sorted({point["x"] for point in everywhere})) <= _MAX_TICKS:
         ax.set_xticks(ticks, [format_number(tick) for tick in ticks])
         ax.xaxis.set_minor_locator(NullLocator())
+    if orders:
+        draw_orders(
+            ax,
+            [
+                (slope, f"slope {format_number(slope)}", own[0] if len({*own}) == 1 else "0.3")
+                for slope, own in orders.items()
+            ],
+        )
     ax.set_xlabel(figures.escape_label(scaling.by))
-    ax.set_ylabel(scaling.label)
+    ax.set_ylabel(figures.escape_label(scaling.label))
     ax.grid(alpha=0.25)
     figures.legend([ax], handles, keys, inside=target is ax)
     return ax
+
+
+def draw_orders(ax: Axes, orders: Sequence[tuple[float, str, Any]]) -> None:
+    """Add a strip below all that log-log axes hold, with a short line for each order of growth.
+
+    An order has no constant, and so no height. Each is given as (exponent, label, colour).
+    """
+    (left, right), (bottom, top) = np.log(ax.get_xlim()), np.log(ax.get_ylim())
+    height, width = 0.4 * (top - bottom), (right - left) / len(orders)
+    for minor in (False, True):  # The strip has no ticks.
+        ticks = ax.get_yticks(minor=minor)
+        ax.set_yticks(ticks[np.log(ticks) >= bottom], minor=minor)
+    floor = bottom - height
+    ax.axhspan(np.exp(floor), np.exp(bottom - 0.08 * height), color="0.94", zorder=1.6, linewidth=0)
+    words: dict[str, Any] = {"fontsize": "x-small", "ha": "center"}
+    title = "orders of growth: slopes only, not heights"
+    ax.text(np.exp((left + right) / 2), np.exp(bottom - 0.11 * height), title, va="top", **words)
+    for i, (exponent, label, colour) in enumerate(sorted(orders, key=lambda order: order[0])):
+        run = min(0.7 * width, 0.45 * height / max(abs(exponent), 1e-9)) * np.array([-0.5, 0.5])
+        middle = left + (i + 0.5) * width
+        y = floor + 0.5 * height + exponent * run
+        ax.plot(np.exp(middle + run), np.exp(y), color=colour, **_ORDER)
+        ax.text(np.exp(middle), np.exp(floor + 0.03 * height), label, va="bottom", **words)
+    ax.set(xlim=np.exp([left, right]), ylim=np.exp([floor, top]))
 
 
 def _draw_intervals(ax: Axes, bars: Sequence[tuple[Any, ...]]) -> bool:
@@ -85,13 +110,37 @@ def _draw_intervals(ax: Axes, bars: Sequence[tuple[Any, ...]]) -> bool:
     return bool(((ends < bottom) | (ends > top)).any())
 
 
-def _order(theory: Any, points: Sequence[Point]) -> np.ndarray | None:
-    """The theory's value at each point, up to a factor."""
+def _bounds_by_line(
+    theory: Any, series: Mapping[str, Sequence[Point]], by: str
+) -> dict[str, list[list[Any]]]:
+    """For each line, the values of each of its bounds at its points."""
+    for name in theory if isinstance(theory, Mapping) else ():
+        checks.choice("agent", name, {*series, *(points[0]["agent"] for points in series.values())})
+    found = {}
+    for name, points in series.items():
+        own = theory
+        if isinstance(theory, Mapping):
+            own = theory.get(name, theory.get(points[0]["agent"]))
+        several = own if isinstance(own, list | tuple) else [own]
+        found[name] = [values for each in several if (values := _bound(each, points, by))]
+    if theory is True and not any(found.values()):
+        raise ValueError(
+            f"theory=True knows the orders of {', '.join(_WITH_ORDERS)} only. "
+            "Give an exponent, or a function of a point."
+        )
+    return found
+
+
+def _bound(theory: Any, points: Sequence[Point], by: str) -> list[Any]:
     if theory is True:
         theory = points[0]["kind"] if points[0]["kind"] in _WITH_ORDERS else None
     if theory is None or theory is False:
-        return None
+        return []
     if isinstance(theory, str):
+        if by in TIME_AXES:
+            raise ValueError(
+                f"The order of {theory} does not depend on the {by}. Give an exponent."
+            )
         arguments = ("n_states", "n_actions", "gamma", "epsilon")
         values = [slides_order(theory, *(point[name] for name in arguments)) for point in points]
     elif isinstance(theory, numbers.Real):
@@ -100,4 +149,6 @@ def _order(theory: Any, points: Sequence[Point]) -> np.ndarray | None:
         values = [theory(point) for point in points]
     else:
         raise TypeError(f"theory must be True, a name, an exponent or a function, not {theory!r}.")
-    return np.array([checks.number("An order of growth", v, 0, above=True) for v in values])
+    for value in values:
+        checks.number("A bound", value, 0, above=True)
+    return values

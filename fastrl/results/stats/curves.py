@@ -65,6 +65,46 @@ def mean_curve(
     >>> mean_curve(results.cells[0], "reward", window=500).x.tolist()
     [500.0, 1000.0]
     """
+    grid = points_of(cell, metric, x, window)
+    if rate and metric not in TOTALS:
+        raise ValueError(f"{metric} is a level, not a running total. Leave out per and window.")
+    totals, ends = metrics.read(cell, metric).values, cell.runs[f"{x}s"].to_numpy()
+    if reach > ends.max():
+        grid = np.union1d(grid, [ends.max() or reach, reach])
+    first, sums, squares = None, np.zeros(len(grid)), np.zeros(len(grid))
+    for _, block in _blocks(cell, metric, x, grid, ends, totals) if len(grid) else ():
+        values = np.diff(block, prepend=0) / np.diff(grid, prepend=0) if rate else block
+        first = np.nan_to_num(values[0], posinf=0, neginf=0) if first is None else first
+        offsets = values - first  # Sums of squares about a sample lose no precision.
+        sums += offsets.sum(axis=0)
+        squares += np.einsum("ij,ij->j", offsets, offsets)
+    n = len(cell)
+    with np.errstate(invalid="ignore"):  # A level may be infinite.
+        deviation = np.sqrt(np.maximum(squares - sums**2 / n, 0) / max(n - 1, 1))
+    ends = known_until(cell, metric, x)
+    mean = sums if first is None else first + sums / n
+    known = slice(int(np.isnan(mean).argmin()) if len(grid) else 0, None)
+    return MeanCurve(grid[known], mean[known], deviation[known], n, grid[known] <= ends.min())
+
+
+def known_until(cell: Results, metric: str, x: str) -> np.ndarray:
+    """The x up to which each run's curve is known: where it ended, unless it is final."""
+    ends = cell.runs[f"{x}s"].to_numpy()
+    final = metric == "mistakes" and metrics.mistakes_are_final(cell.runs)
+    return np.where(final, np.inf, ends)
+
+
+def values_at(cell: Results, metric: str, x: str, grid: np.ndarray) -> np.ndarray:
+    """Each run's curve at these x, (runs, points). A run that has ended keeps its last value."""
+    totals, ends = metrics.read(cell, metric).values, cell.runs[f"{x}s"].to_numpy()
+    values = np.empty((len(cell), len(grid)))
+    for runs, block in _blocks(cell, metric, x, grid, ends, totals) if len(grid) else ():
+        values[runs] = block
+    return values
+
+
+def points_of(cell: Results, metric: str, x: str, window: int | None = None) -> np.ndarray:
+    """Where to evaluate: ascending floats, up to the end of the longest run. Totals omit 0."""
     checks.choice("metric of a curve", metric, dict.fromkeys([*METRICS, *RECORDED, *cell.recorded]))
     checks.choice("x axis", x, TIME_AXES)
     if len(metrics.cells_of(cell)) > 1:
@@ -75,31 +115,6 @@ def mean_curve(
         raise ValueError(
             f"{metrics.name_of(cell)} has no curve of {metric}: give record=[{metric!r}]."
         )
-    if rate and metric not in TOTALS:
-        raise ValueError(f"{metric} is a level, not a running total. Leave out per and window.")
-    totals, ends = metrics.read(cell, metric).values, cell.runs[f"{x}s"].to_numpy()
-    grid = _grid(cell, metric, x, window)
-    if reach > ends.max():
-        grid = np.union1d(grid, [ends.max() or reach, reach])
-    first, sums, squares = None, np.zeros(len(grid)), np.zeros(len(grid))
-    for block in _blocks(cell, metric, x, grid, ends, totals) if len(grid) else ():
-        values = np.diff(block, prepend=0) / np.diff(grid, prepend=0) if rate else block
-        first = np.nan_to_num(values[0], posinf=0, neginf=0) if first is None else first
-        offsets = values - first  # Sums of squares about a sample lose no precision.
-        sums += offsets.sum(axis=0)
-        squares += np.einsum("ij,ij->j", offsets, offsets)
-    n = len(cell)
-    with np.errstate(invalid="ignore"):  # A level may be infinite.
-        deviation = np.sqrt(np.maximum(squares - sums**2 / n, 0) / max(n - 1, 1))
-    if metric == "mistakes":
-        ends = np.where(metrics.mistakes_are_final(cell.runs), np.inf, ends)
-    mean = sums if first is None else first + sums / n
-    known = slice(int(np.isnan(mean).argmin()) if len(grid) else 0, None)
-    return MeanCurve(grid[known], mean[known], deviation[known], n, grid[known] <= ends.min())
-
-
-def _grid(cell: Results, metric: str, x: str, window: int | None) -> np.ndarray:
-    """Where to evaluate: ascending floats, up to the end of the longest run. Totals omit 0."""
     settings, ends = cell.settings, cell.runs[f"{x}s"].to_numpy()
     last, each_episode = int(ends.max()), settings.get("checkpoints") == "episode"
     if window is not None:
@@ -121,8 +136,8 @@ def _grid(cell: Results, metric: str, x: str, window: int | None) -> np.ndarray:
 
 def _blocks(
     cell: Results, metric: str, x: str, grid: np.ndarray, ends: np.ndarray, totals: np.ndarray
-) -> Iterator[np.ndarray]:
-    """The totals of every run on the grid, as arrays of shape (some runs, points)."""
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The totals of every run on the grid: some runs' rows, and an array (those runs, points)."""
     seeds, most = cell.runs["seed"].to_numpy(), max(_BLOCK // len(grid), 1)
     start = 0.0 if metric in TOTALS else np.nan
     unseen = np.ones(len(seeds), bool)  # A run that reached no checkpoint has no rows.
@@ -132,8 +147,8 @@ def _blocks(
         rows = (
             _on_grid(grid, at[i:j], y[i:j], start, ends[run], totals[run]) for run, (i, j) in pieces
         )
-        while block := list(itertools.islice(rows, most)):
-            yield np.array(block)
+        for first in range(0, len(runs), most):
+            yield runs[first : first + most], np.array(list(itertools.islice(rows, most)))
 
     for batch in cell.iter_curves(["seed", x, metric]):
         seed, at, y = (column.to_numpy() for column in batch.columns)
@@ -143,7 +158,7 @@ def _blocks(
         columns = np.searchsorted(at[:length], grid).clip(max=length - 1)
         alike = (np.diff(bounds) == length).all() and (at.reshape(-1, length) == at[:length]).all()
         if alike and (at[columns] == grid).all():
-            yield y.reshape(-1, length)[:, columns].astype(float, copy=False)
+            yield runs, y.reshape(-1, length)[:, columns].astype(float, copy=False)
         else:
             yield from each(runs, bounds, at, y)
     nothing = np.empty(0)

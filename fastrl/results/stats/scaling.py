@@ -1,5 +1,6 @@
-"""How a metric grows with one quantity: a straight line on log-log axes, for each agent."""
+"""How a metric grows with one quantity: straight lines on log-log axes."""
 
+import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,30 +8,37 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import stats
 
 from fastrl import checks
 from fastrl.results import Results, plots
 from fastrl.results.report.text import TextTable, render
 from fastrl.results.stats import intervals, metrics
-from fastrl.results.stats.series import ScalingSeries, kind_of, series_of
+from fastrl.results.stats.curves import TIME_AXES
+from fastrl.results.stats.power_laws import TOLERANCE, fit_power_law, statistic
+from fastrl.results.stats.series import ScalingSeries, curve_series, kind_of, series_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-RESAMPLES = 1999
-_LOG_INFINITY = 1e12  # Replaces the logarithm of infinity, so that sums of logarithms stay defined.
+Row = dict[str, Any]
+_SHOWN_SLOPES = 8
 
 
 @dataclass(frozen=True, repr=False)
 class Scaling:
-    """Fits of ln(value) = intercept + slope * ln(x).
+    """Fits of ln(value) = intercept + slope * ln(x). In each table, `line` names the fit.
 
-    `fits` has a row for each agent: `slope`, its interval from `low` to `high`, `intercept`,
-    `r_squared` and the number of `points`. `points` has a row for each cell: `x`, the statistic's
-    `value`, its interval from `low` to `high`, the agent's command-line name as `kind`, and the
-    cell's sizes, `gamma` and `epsilon`.
+    Attributes:
+        fits: A row for each line: `slope`, its interval from `low` to `high`, `intercept`,
+            `r_squared`, the number of `points`, and `power_law`, which says whether one fits. That
+            is null with two values of x, or with one seed.
+        points: A row for each cell or checkpoint: `x`, the statistic's `value`, its interval from
+            `low` to `high`, the agent's command-line name as `kind`, and the task's sizes, `gamma`,
+            `horizon` and `epsilon`.
+        local_slopes: A row for each two neighbouring values of x, `x_from` and `x_to`: the `slope`
+            between them, and its interval from `low` to `high`.
+        label: The statistic, the metric and the criterion, in words.
     """
 
     metric: str
@@ -39,16 +47,18 @@ class Scaling:
     confidence: float
     fits: pa.Table
     points: pa.Table
-    label: str  # The statistic, the metric and the criterion, in words.
+    local_slopes: pa.Table
+    label: str
 
     def plot(self, theory: Any = None, *, ax: "Axes | Figure | None" = None) -> "Axes":
         """Draw the points, with their intervals, and the fitted lines.
 
         Args:
-            theory: Adds a dashed order of growth through each agent's first point. True takes it
-                from `fastrl.theory.slides_order` for the agents that it knows, and a name takes
-                that one. It may also be an exponent, a function of a row of `points`, or a dict
-                that maps agents' labels to any of these.
+            theory: Bounds to add. A function of a row of `points` that returns an explicit
+                `fr.theory.Bound` is drawn at its value. All else is an order of growth, whose slope
+                is drawn in a strip below the data: any other function, an exponent, a name for
+                `fr.theory.slides_order`, or True for that of each agent that it knows. It may be a
+                list of these, or a dict of them by agent.
             ax: Axes, or an empty Figure. By default a new pyplot figure.
 
         Returns:
@@ -60,129 +70,109 @@ class Scaling:
         return plots.plot_scaling(self, theory, ax)
 
     def __repr__(self) -> str:
+        fits, local = self.fits.to_pylist(), self.local_slopes.to_pylist()
         rows = [
             [
-                fit["agent"],
+                fit["line"],
                 f"{fit['slope']:.3f}",
                 "-" if math.isnan(fit["low"]) else f"[{fit['low']:.3f}, {fit['high']:.3f}]",
-                f"{fit['r_squared']:.4f}",
+                {True: "fits", False: "does not fit", None: "-"}[fit["power_law"]],
                 str(fit["points"]),
+                _listed([row["slope"] for row in local if row["line"] == fit["line"]]),
             ]
-            for fit in self.fits.to_pylist()
+            for fit in fits
         ]
-        header = ["agent", "slope", f"{100 * self.confidence:g}% interval", "R²", "points"]
+        interval = f"{100 * self.confidence:g}% interval"
+        header = ["agent", "slope", interval, "power law", "points", "local slopes"]
         title = f"Log-log slope of the {self.stat} {self.metric} by {self.by}"
-        return render(TextTable(header, rows, title))
+        note = (
+            f"A power law does not fit where a point lies over {TOLERANCE:.0%} off the line, "
+            "beyond chance. The slope then depends on the range: see the local slopes."
+        )
+        misfit = any(fit["power_law"] is False for fit in fits)
+        return render(TextTable(header, rows, title, [note] * misfit))
 
 
 def fit_scaling(
-    results: Results, metric: str, by: str, stat: Any, confidence: float, ignore: Iterable[str]
+    results: Results,
+    metric: str,
+    by: str,
+    stat: Any,
+    confidence: float,
+    ignore: Iterable[str],
+    within: Any,
 ) -> Scaling:
     """See `Results.scaling`."""
     intervals.tail_probability(confidence)
-    metrics.read(results, metric)
     if isinstance(stat, str):
         level = {"median": 0.5, "mean": None}[checks.choice("stat", stat, ["median", "mean"])]
     else:
         level = checks.number("stat", stat, 0, 1, above=True, below=True)
         stat = f"{level:g} quantile of"
-    fits, points = [], []
-    for series in series_of(results, by, [ignore] if isinstance(ignore, str) else list(ignore)):
-        bounds = [_bounds(cell, metric, level) for cell in series.cells]
-        estimates = [_estimate(both, level, confidence) for both in bounds]
-        for cell, x, estimate in zip(series.cells, series.x, estimates, strict=True):
-            points.append(_point(series.agent, cell, x, estimate))
-        line = stats.linregress(np.log(series.x), np.log([e.value for e in estimates]))
-        low, high = _slope_interval(series, bounds, level, confidence)
-        flat = len({estimate.value for estimate in estimates}) == 1
-        fits.append(
-            {"agent": series.agent, "slope": line.slope, "low": low, "high": high}
-            | {"intercept": line.intercept, "r_squared": 1.0 if flat else line.rvalue**2}
-            | {"points": len(estimates)}
-        )
+    ends = None if within is None else checks.pair("within", within, finite=False)
+    if by in TIME_AXES:
+        lines = curve_series(results, metric, by, level, ends)
+    else:
+        ignored = [ignore] if isinstance(ignore, str) else list(ignore)
+        lines = series_of(results, metric, by, ignored, ends)
+    fits, points, local = [], [], []
+    for series in lines:
+        own = [_point(series, i, metric, by, level, confidence) for i in range(len(series.x))]
+        seeds = [cell.runs["seed"] for cell in series.cells]
+        paired = all(other.equals(seeds[0]) for other in seeds)
+        fit, slopes = fit_power_law(series.x, series.bounds, level, confidence, paired)
+        names = {"line": series.name, "agent": series.agent}
+        fits.append(names | fit | {"points": len(own)})
+        points += [names | point for point in own]
+        neighbours = itertools.pairwise(np.unique(series.x).tolist())
+        local += [
+            names | {"x_from": a, "x_to": b, "slope": slope, "low": low, "high": high}
+            for (a, b), (slope, low, high) in zip(neighbours, slopes, strict=True)
+        ]
     label = metrics.axis_label(results.cells, metric, f"{stat} {metric.replace('_', ' ')}")
-    tables = pa.Table.from_pylist(fits), pa.Table.from_pylist(points)
-    return Scaling(metric, by, stat, confidence, *tables, label)
+    table = pa.Table.from_pylist(fits)
+    verdicts = table["power_law"].cast(pa.bool_())
+    table = table.set_column(table.column_names.index("power_law"), "power_law", verdicts)
+    others = pa.Table.from_pylist(points), pa.Table.from_pylist(local)
+    return Scaling(metric, by, stat, confidence, table, *others, label)
 
 
-def _statistic(values: np.ndarray, level: float | None) -> Any:
-    return values.mean(axis=-1) if level is None else intervals.order_statistic(values, level)
+def _listed(slopes: list[float]) -> str:
+    """The slopes or, of many, the first and the last few."""
+    texts, half = [f"{slope:.2f}" for slope in slopes], _SHOWN_SLOPES // 2
+    return " ".join(texts if len(texts) <= 2 * half else [*texts[:half], "...", *texts[-half:]])
 
 
-def _bounds(cell: Results, metric: str, level: float | None) -> np.ndarray:
-    """The least and the most that each run's value can be, (2, runs). Refuses an unusable point."""
-    values, censored = metrics.read(cell, metric)
-    least = np.where(censored & (metric == "reward"), -np.inf, values)
-    bounds = np.array([least, np.where(censored, np.inf, values)])
-    low, high = _statistic(bounds, level)
+def _point(
+    series: ScalingSeries, i: int, metric: str, by: str, level: float | None, confidence: float
+) -> Row:
+    """A row of `points`. It refuses one that has no logarithm."""
+    cell, (least, most) = series.cells[i], series.bounds[i]
+    low, high = statistic(series.bounds[i], level)
+    fault = ""
     if low != high:
-        fault = f"is unfinished: {censored.sum():,} of {len(cell):,} runs have no final value"
+        fault = (
+            f"is unfinished: {(least != most).sum():,} of {len(cell):,} runs have no final value"
+        )
     elif math.isinf(low):
-        fault = f"is infinite, as it is in {np.isinf(values).sum():,} of {len(cell):,} runs"
+        fault = f"is infinite, as it is in {np.isinf(least).sum():,} of {len(cell):,} runs"
     elif low <= 0:
         fault = f"is {'zero' if low == 0 else 'negative'}, which has no logarithm"
-    else:
-        return bounds
-    raise ValueError(
-        f"The {metric} of {metrics.name_of(cell)} {fault}. Leave the point out with select()."
-    )
-
-
-def _estimate(bounds: np.ndarray, level: float | None, confidence: float) -> intervals.Estimate:
-    least, most = bounds
+    if fault:
+        at, way = (
+            (f" at {by} {series.x[i]:,.0f}", "within=") if by in TIME_AXES else ("", "select()")
+        )
+        raise ValueError(
+            f"The {metric} of {metrics.name_of(cell)}{at} {fault}. Leave the point out with {way}."
+        )
     if level is None:
-        return intervals.mean(least, confidence)
-    return intervals.quantile(least, level, confidence, censored=least < most)
-
-
-def _point(agent: str, cell: Results, x: float, estimate: intervals.Estimate) -> dict[str, Any]:
-    described = ("n_states", "n_actions", "gamma", "epsilon")
+        estimate = intervals.mean(least, confidence)
+    else:
+        estimate = intervals.quantile(least, level, confidence, censored=least < most)
+    described = ("n_states", "n_actions", "gamma", "horizon", "epsilon")
     return (
-        {"agent": agent, "env": metrics.labels(cell)[0], "x": float(x)}
+        {"env": metrics.labels(cell)[0], "x": float(series.x[i])}
         | {name: float(value) for name, value in estimate._asdict().items()}
         | {"runs": len(cell), "kind": kind_of(cell)}
         | {name: metrics.constant(cell, name) for name in described}
     )
-
-
-def _slope_interval(
-    series: ScalingSeries, bounds: list[np.ndarray], level: float | None, confidence: float
-) -> tuple[float, float]:
-    """A percentile bootstrap over runs, widened for small samples (Hesterberg, 2015).
-
-    If all cells have the same seeds, whole seeds are resampled, since they share random numbers.
-    A resample may land on runs that are not final. Its slope is then only known to lie in a range,
-    whose lower end counts towards the interval's lower end, and whose upper end towards the upper.
-    """
-    n = min(map(len, series.cells))
-    if n < 2:
-        return math.nan, math.nan
-    centred = np.log(series.x) - np.log(series.x).mean()
-    weights = centred / (centred**2).sum()
-
-    def slopes(*picks: np.ndarray, axis: int) -> np.ndarray:
-        total = 0
-        for weight, both, pick in zip(weights, bounds, picks, strict=True):
-            drawn = both[: 1 + (both[0] != both[1]).any(), pick.astype(int, copy=False)]
-            with np.errstate(divide="ignore"):
-                logs = np.log(np.maximum(_statistic(drawn, level), 0))
-            logs = logs.clip(-_LOG_INFINITY, _LOG_INFINITY)
-            total = total + np.sort(weight * logs[[0, -1]], axis=0)
-        return np.asarray(total)
-
-    seeds = [cell.runs["seed"] for cell in series.cells]
-    resampled = stats.bootstrap(
-        [np.arange(len(cell)) for cell in series.cells],
-        slopes,
-        n_resamples=RESAMPLES,
-        batch=max(2**22 // sum(map(len, seeds)), 1),
-        paired=all(own.equals(seeds[0]) for own in seeds),
-        method="percentile",
-        rng=np.random.default_rng(0),
-    ).bootstrap_distribution
-    tail = stats.norm.cdf(
-        math.sqrt(n / (n - 1)) * stats.t.ppf(intervals.tail_probability(confidence), n - 1)
-    )
-    ends = map(intervals.order_statistic, resampled, (tail, 1 - tail))
-    low, high = (end if abs(end) < _LOG_INFINITY**0.5 else end * math.inf for end in ends)
-    return float(low), float(high)

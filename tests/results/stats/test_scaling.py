@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy import stats
 
 import fastrl as fr
-from fastrl.results.stats import scaling
+from fastrl.results.stats import power_laws
 from tests.results.made_up import INF, cell, results
 
 SIZES = (2, 4, 8)
@@ -41,7 +42,7 @@ def test_each_agent_gets_its_exact_power(stat):
 
 @pytest.mark.parametrize("stat", ["median", "mean"])
 def test_the_slopes_interval_covers_it(stat, monkeypatch):
-    monkeypatch.setattr(scaling, "RESAMPLES", 299)
+    monkeypatch.setattr(power_laws, "RESAMPLES", 299)
     rng, trials = np.random.default_rng(0), 150
 
     def noisy(n):
@@ -132,7 +133,7 @@ def test_the_effective_horizon():
         (3, {"by": "n_state"}, "Did you mean 'n_states'"),
         (3, {"stat": "medain"}, "Did you mean 'median'"),
         (3, {"by": "seed"}, "no single value of seed"),
-        (3, {"by": "gamma", "ignore": ["n_states", "env_n"]}, "have the same gamma"),
+        (3, {"by": "gamma", "ignore": ["n_states", "env_n"]}, "needs two values of gamma"),
     ],
 )
 def test_bad_arguments(count, options, message):
@@ -143,10 +144,22 @@ def test_bad_arguments(count, options, message):
 @pytest.mark.parametrize(
     "theory", [True, "r_max", 2, lambda point: point["n_states"] ** 2, {"r_max:m=5": 2}]
 )
-def test_the_theory_is_drawn_through_the_first_point(theory):
+def test_an_order_is_drawn_as_a_slope_below_all_data(theory):
     ax = results(*sized(lambda n: [5 * n] * 2, "r_max:m=5")).scaling().plot(theory, ax=Figure())
+    (order,) = (line for line in ax.lines if line.get_gid() == "order")
+    run, rise = np.diff(np.log(order.get_data()))[:, 0]
+    assert rise / run == pytest.approx(2)
+    assert max(order.get_ydata()) < min(10, *ax.get_yticks(), *ax.get_yticks(minor=True))
+
+
+def test_an_explicit_bound_is_drawn_at_its_value():
+    def bound(point):
+        return fr.theory.Bound(1000 * point["n_states"], "a lemma")
+
+    ax = results(*sized(lambda n: [n] * 2)).scaling().plot([bound, "lower_bound"], ax=Figure())
     (dashed,) = (line for line in ax.lines if line.get_linestyle() == "--")
-    assert dashed.get_ydata() == pytest.approx([10, 40, 160])
+    assert list(dashed.get_ydata()) == [2000, 4000, 8000] and ax.get_ylim()[1] > 8000
+    assert [line.get_gid() for line in ax.lines].count("order") == 1
 
 
 def test_an_agent_without_a_theory():
@@ -162,3 +175,99 @@ def test_real_runs_by_an_agents_parameter():
     fits = runs.scaling(by="agent_m").fits
     assert fits["agent"].to_pylist() == ["r_max:v_max=2.0", "r_max:v_max=3.0"]
     assert fits["slope"].to_pylist() == pytest.approx([1, 1])
+
+
+def test_local_slopes_and_a_verdict_show_a_bend():
+    bent = results(*sized(lambda n: [{2: 2, 4: 4, 8: 32}[n]] * 3)).scaling()
+    assert bent.local_slopes["slope"].to_pylist() == pytest.approx([1, 3])
+    assert bent.local_slopes["x_to"].to_pylist() == [4, 8]
+    (row,) = bent.fits.to_pylist()
+    line = stats.linregress(np.log(SIZES), np.log([2, 4, 32]))
+    assert row["high"] - 2 == 2 - row["low"] == pytest.approx(stats.t.ppf(0.975, 1) * line.stderr)
+    assert row["power_law"] is False and "does not fit" in repr(bent)
+    assert fit(*sized(lambda n: [n**2] * 3))["power_law"] is True
+    assert fit(*sized(lambda n: [n**2]))["power_law"] is None
+    part = fit(*sized(lambda n: [{2: 2, 4: 4, 8: 32}[n]] * 3), within=(4, None))
+    assert (part["slope"], part["power_law"]) == (pytest.approx(3), None)
+
+
+def test_noise_alone_does_not_refute_a_power_law(monkeypatch):
+    monkeypatch.setattr(power_laws, "RESAMPLES", 299)
+    rng = np.random.default_rng(0)
+    cells = (sized(lambda n: 1000 * n * rng.lognormal(0, 1, 15)) for _ in range(40))
+    assert sum(not fit(*each)["power_law"] for each in cells) <= 2
+
+
+def test_instances_of_a_size_are_points_whose_scatter_counts_as_chance():
+    factors = {2: (1, 3, 9), 4: (2, 4, 8), 8: (1, 2, 8)}
+    cells = [
+        cell("a", f"e({n}, {i})", regret=[n * factor] * 2, columns={"n_states": n, "env_seed": i})
+        for n in SIZES
+        for i, factor in enumerate(factors[n])
+    ]
+    found = results(*cells).scaling("regret")
+    (row,), (first, _) = found.fits.to_pylist(), found.local_slopes.to_pylist()
+    assert (row["points"], row["power_law"]) == (9, True) and row["low"] < 0.5 < 1.3 < row["high"]
+    assert first["low"] < 1 < first["slope"] == pytest.approx(1 + np.log2(4 / 3))
+
+
+def test_an_agents_parameter_is_a_metric():
+    cells = sized(lambda n: [1, 2], agent_m=lambda n: n**3)
+    assert fit(*cells, metric="agent_m")["slope"] == pytest.approx(3)
+
+
+def curve(regret, steps, **options):
+    steps = np.array(steps)
+    rows = [{"step": steps, "episode": steps // 10, "regret": k * regret(steps)} for k in (1, 2, 3)]
+    last = [row["regret"][-1] for row in rows]
+    ends = {"steps": int(steps[-1]), "episodes": int(steps[-1]) // 10}
+    return cell(curves=rows, regret=last, **ends, **options)
+
+
+def test_the_exponent_of_a_curve_within_a_range():
+    steps = 10 ** np.arange(1, 9)
+    cells = curve(lambda t: np.minimum(t, 100 * t**0.5), steps), curve(np.sqrt, steps, env="f")
+    whole = results(*cells).scaling("regret", by="step")
+    assert whole.fits["line"].to_pylist() == ["a on e", "a on f"]
+    assert whole.fits["power_law"].to_pylist() == [False, True]
+    assert whole.local_slopes["slope"].to_pylist() == pytest.approx([1] * 3 + [0.5] * 11)
+    late = fit(cells[0], metric="regret", by="step", within=(1e4, 1e7))
+    assert [late[name] for name in ("slope", "low", "high")] == pytest.approx([0.5] * 3)
+    assert late["points"] == 4
+    assert len(whole.plot({"a": 0.5}, ax=Figure()).lines) == 5
+
+
+def test_a_curve_by_episode_is_thinned_and_begins_where_it_is_positive():
+    steps = 10 * np.arange(1, 401)
+    made = curve(lambda t: (t > 30) * t**2.0, steps, settings={"episodes": 400})
+    found = results(made).scaling("regret", by="episode")
+    x = found.points["x"].to_pylist()
+    assert (x[0], x[-1]) == (4, 400) and len(x) <= 25
+    assert found.fits["slope"][0].as_py() == pytest.approx(2)
+    with pytest.raises(ValueError, match=r"at episode 1 is zero.*within="):
+        results(made).scaling("regret", by="episode", within=(1, 400))
+    with pytest.raises(ValueError, match="has 0 in that range"):
+        results(made).scaling("regret", by="episode", within=(500, None))
+
+
+def test_a_curve_is_not_fitted_past_the_end_of_its_runs():
+    rows = [{"step": [1, 10, 100][:n], "regret": [1.0, 10, 100][:n]} for n in (2, 2, 3)]
+    made = results(cell(curves=rows, steps=[10, 10, 100], regret=[10, 10, 100]))
+    assert made.scaling("regret", by="step").points["x"].to_pylist() == [1, 10]
+    with pytest.raises(ValueError, match="at step 100 is unfinished"):
+        made.scaling("regret", by="step", within=(1, 100))
+
+
+def test_epsilon_may_follow_from_the_mdp(tmp_path):
+    def epsilon(mdp):
+        return 0.1 / (1 - mdp.gamma)
+
+    bandits, agent = fr.grid(fr.envs.bandit, means=[[0, 1]], gamma=[0.5, 0.75]), fr.agents.RMax(m=3)
+    options = {"seeds": 2, "until": "settled", "leap": False}
+    fr.run(bandits, agent, epsilon=epsilon, out=tmp_path, **options)
+    found = fr.load(tmp_path).scaling(by="effective_horizon")
+    assert found.points["epsilon"].to_pylist() == [0.2, 0.4]
+    with pytest.raises(ValueError, match="differ in epsilon"):
+        fr.run(bandits, agent, epsilon=[epsilon, 0.3], **options).scaling(by="effective_horizon")
+    traced = (fr.trace(bandits[0], agent, steps=9, epsilon=x) for x in (epsilon, 0.2))
+    assert next(traced).equals(next(traced))

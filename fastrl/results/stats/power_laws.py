@@ -1,0 +1,120 @@
+"""A least-squares line through statistics on log-log axes, its intervals, and whether it fits."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from fastrl.results.stats import intervals
+
+RESAMPLES = 1999
+TOLERANCE = 0.1  # A power law fits while no point is surely further from it than this share.
+_LOG_INFINITY = 1e12  # Replaces the logarithm of infinity, so that sums of logarithms stay defined.
+
+
+def statistic(values: np.ndarray, level: float | None) -> Any:
+    """A quantile of the last axis or, without a level, its mean."""
+    return values.mean(axis=-1) if level is None else intervals.order_statistic(values, level)
+
+
+def fit_power_law(
+    x: np.ndarray,
+    bounds: Sequence[np.ndarray],
+    level: float | None,
+    confidence: float,
+    paired: bool,
+) -> tuple[dict[str, Any], list[list[float]]]:
+    """The fit, and the slope and its interval between each two neighbouring values of x.
+
+    The slope's interval is a bootstrap over runs. If the points lie further from the line than that
+    explains, it is widened to Student's interval from their residuals.
+
+    Args:
+        x: Rising. Points that share a value are instances of one size.
+        bounds: For each point, the least and the most that each run's value can be, (2, runs).
+        level: That of the quantile, or None for the mean.
+        confidence: That of the intervals and of the verdict.
+        paired: Whether all points have the same seeds.
+    """
+    log_x, log_y = np.log(x), np.log([statistic(both[0], level) for both in bounds])
+    sizes, size_of, counts = np.unique(log_x, return_inverse=True, return_counts=True)
+    # Each quantity is a weighted sum of the points' logarithms, and has a row of weights.
+    means = (size_of == np.arange(len(sizes))[:, None]) / counts[:, None]
+    centred = log_x - log_x.mean()
+    slope = centred / (centred @ centred)
+    residuals = np.eye(len(x)) - 1 / len(x) - np.outer(centred, slope)
+    local = np.diff(means, axis=0) / np.diff(sizes)[:, None]
+    resampled = _Bootstrap(bounds, level, paired)
+    tail = intervals.tail_probability(confidence)
+
+    line = stats.linregress(log_x, log_y)
+    low, high = resampled.ends(slope[None], tail)[:, 0]
+    if len(x) > 2 and _distance_from_zero(resampled.ends(residuals, tail / len(x))).max() > 1e-9:
+        half = stats.t.isf(tail, len(x) - 2) * line.stderr
+        low, high = min(low, line.slope - half), max(high, line.slope + half)
+
+    def spread(weights: np.ndarray, tail: float) -> np.ndarray:
+        """Intervals that also cover the scatter between instances of one size."""
+        ends, free = resampled.ends(weights, tail), len(x) - len(sizes)
+        if not free:
+            return ends
+        scatter = math.sqrt(((log_y - (means @ log_y)[size_of]) ** 2).sum() / free)
+        half = stats.t.isf(tail, free) * scatter * np.linalg.norm(weights, axis=1)
+        value = weights @ log_y
+        return np.array([np.minimum(ends[0], value - half), np.maximum(ends[1], value + half)])
+
+    misfit = _distance_from_zero(spread(means @ residuals, tail / len(sizes))).max()
+    judged = len(sizes) > 2 and not math.isnan(misfit)
+    fit = {"slope": line.slope, "low": float(low), "high": float(high), "intercept": line.intercept}
+    fit["r_squared"] = line.rvalue**2 if np.ptp(log_y) else 1.0
+    fit["power_law"] = bool(misfit <= math.log1p(TOLERANCE)) if judged else None
+    return fit, np.vstack([local @ log_y, spread(local, tail)]).T.tolist()
+
+
+def _distance_from_zero(ends: np.ndarray) -> np.ndarray:
+    return np.maximum(np.maximum(ends[0], -ends[1]), 0)
+
+
+class _Bootstrap:
+    """A percentile bootstrap over runs, widened for small samples (Hesterberg, 2015).
+
+    If all points have the same seeds, whole seeds are resampled, since they share random numbers.
+    A resample may land on runs that are not final. A sum is then only known to lie in a range,
+    whose lower end counts towards the interval's lower end, and whose upper end towards the upper.
+    """
+
+    def __init__(self, bounds: Sequence[np.ndarray], level: float | None, paired: bool) -> None:
+        def logs(*picks: np.ndarray, axis: int) -> np.ndarray:
+            rows = []
+            for both, pick in zip(bounds, picks, strict=True):
+                drawn = both[: 1 + (both[0] != both[1]).any(), pick.astype(int, copy=False)]
+                with np.errstate(divide="ignore"):
+                    rows.append(np.log(np.maximum(statistic(drawn, level), 0))[[0, -1]])
+            return np.concatenate(rows).clip(-_LOG_INFINITY, _LOG_INFINITY)
+
+        runs = [both.shape[1] for both in bounds]
+        self._n = min(runs)
+        if self._n > 1:
+            self._logs = stats.bootstrap(
+                list(map(np.arange, runs)),
+                logs,
+                n_resamples=RESAMPLES,
+                batch=max(2**22 // sum(runs), 1),
+                paired=paired,
+                method="percentile",
+                rng=np.random.default_rng(0),
+            ).bootstrap_distribution
+
+    def ends(self, weights: np.ndarray, tail: float) -> np.ndarray:
+        """The interval of each row's weighted sum of the logarithms, (2, rows). NaN for one run."""
+        if (n := self._n) < 2:
+            return np.full((2, len(weights)), math.nan)
+        least, most = self._logs[::2], self._logs[1::2]
+        plus, minus = weights * (weights > 1e-12), weights * (weights < -1e-12)
+        tail = stats.norm.cdf(math.sqrt(n / (n - 1)) * stats.t.ppf(tail, n - 1))
+        low = intervals.order_statistic(plus @ least + minus @ most, tail)
+        high = intervals.order_statistic(plus @ most + minus @ least, 1 - tail)
+        ends = np.array([low, high])
+        return np.where(abs(ends) < _LOG_INFINITY**0.5, ends, np.copysign(math.inf, ends))
