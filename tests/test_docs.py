@@ -131,7 +131,7 @@ def agent_row(kind):
     mdp = fr.envs.bandit() if kind.one_state else fr.envs.reset_chain(3)
     cell = Simulation(mdp, kind(), Settings.checked(steps=1, **criterion_for(kind)))
     shared = {"exploration_table", "initial_q", "by_stage"}
-    assert "exploration_table" in kind().parameters
+    assert "exploration_table" in kind().parameters or kind().generative
     own = ", ".join(f"`{name}`" for name in kind().parameters if name not in shared)
     paper, guarantee, step_cost, space = kind.facts
     able = ["Yes" if flag else "No" for flag in (cell.settles, cell.leaps)]

@@ -18,7 +18,7 @@ KINDS = pytest.mark.parametrize(
     [
         pytest.param(kind, id=name, marks=[pytest.mark.boundscheck] * (kind in CORE))
         for name, kind in fr.agents.AGENTS.items()
-        if not criterion_for(kind)
+        if not (criterion_for(kind) or kind().generative)
     ],
 )
 TASKS = [fr.MDP([[[1], [1], [1]]], [[-np.inf, -3, -1]], 0.5), *map(random_mdp, range(60))]

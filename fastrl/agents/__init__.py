@@ -19,6 +19,8 @@ from fastrl.agents.mean_greedy import EpsilonGreedy, Softmax
 from fastrl.agents.mor_max import MoRMax
 from fastrl.agents.mvp import MVP
 from fastrl.agents.optimistic_q import OptimisticQ
+from fastrl.agents.phased_q import PhasedQ
+from fastrl.agents.plug_in import PlugIn
 from fastrl.agents.prioritized_sweeping import PrioritizedSweeping
 from fastrl.agents.psrl import PSRL
 from fastrl.agents.q_learning import QLearning
@@ -26,13 +28,16 @@ from fastrl.agents.r_max import RMax
 from fastrl.agents.rlsvi import RLSVI
 from fastrl.agents.rtdp import RTDPIE, RTDPRMax
 from fastrl.agents.sarsa import Sarsa
+from fastrl.agents.speedy_q import SpeedyQ
 from fastrl.agents.star_max import StarMax
+from fastrl.agents.synchronous_q import SynchronousQ
 from fastrl.agents.thompson import Thompson
 from fastrl.agents.ucb import UCB1, UCB2
 from fastrl.agents.ucb_q import UCBQ
 from fastrl.agents.ucbvi import UCBVI
 from fastrl.agents.ucrl2 import UCRL2
 from fastrl.agents.ucrl2b import UCRL2B
+from fastrl.agents.variance_reduced_q import VarianceReducedQ
 
 AGENTS: dict[str, type[Agent]] = {
     kind.name: kind

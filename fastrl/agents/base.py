@@ -62,7 +62,7 @@ class Agent(_Dataclass):
         chances(s, out)                   the probability of each action.
 
     An agent with no `action`, `chances` or `act` follows the toolkit's table in `self.q`.
-    docs/your-own-agent.md has the other hooks.
+    docs/your-own-agent.md has the other hooks, and docs/generative.md those for a generative model.
 
     Attributes:
         name: On the command line. By default the class's name in snake case.
@@ -222,10 +222,16 @@ class Agent(_Dataclass):
         return int(self.parameters.get("m") or 0)
 
     @property
+    def generative(self) -> bool:
+        """Whether it names the pairs to be sampled, and does not act in the MDP."""
+        return hasattr(type(self), "request")
+
+    @property
     def states_policy(self) -> bool:
         """Whether it says which policy it follows, as scoring needs."""
         kind = type(self)
-        return hasattr(kind, "action") or hasattr(kind, "chances") or not hasattr(kind, "act")
+        stated = hasattr(kind, "action") or hasattr(kind, "chances") or not hasattr(kind, "act")
+        return stated and not self.generative
 
     @property
     def code(self) -> str:

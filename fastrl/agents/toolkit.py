@@ -52,8 +52,9 @@ from fastrl.agents.priors import (
     require_discount,
     value_caps,
 )
+from fastrl.agents.sampling import MOST_SAMPLES, iteration_limit, share_of_budget, usable_pairs
 from fastrl.agents.task import Task
-from fastrl_kernels.hooks import ANYWHERE, FOREVER, HERE, MIXED, QUIET, TURNED, not_inlined
+from fastrl_kernels.hooks import ANYWHERE, EVERY, FOREVER, HERE, MIXED, QUIET, TURNED, not_inlined
 
 if TYPE_CHECKING:
     from fastrl_kernels.components.public import *  # noqa: F403

@@ -62,7 +62,7 @@ def azar(
 
 @environment
 def wainwright(n_copies: int = 1, n_actions: int = 2, *, gamma: float = GAMMA) -> MDP:
-    """Choose between two equal loops (Wainwright 2019). Only the values are hard to learn.
+    """Choose between two equal loops (Wainwright 2019a). Only the values are hard to learn.
 
     Even actions lead from state 0 to the loop 1, and odd ones to the loop 2. A loop's actions are
     all alike. The loops end in the terminal states 3 and 4.

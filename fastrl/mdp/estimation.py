@@ -31,9 +31,9 @@ def arguments(
     given = numbers_to_names(space.state_names, given)
     may_start = space.start(given["start"], space.terminal(None)) > 0
 
-    counted = steps.group_by(_OBSERVED).aggregate([([], "count_all")])
+    counted = steps.group_by(_OBSERVED).aggregate([("count", "sum")])
     state, action, next_state, reward, done = (counted[name].to_numpy() for name in _OBSERVED)
-    count, pair = counted["count_all"].to_numpy(), state * space.n_actions + action
+    count, pair = counted["count_sum"].to_numpy(), state * space.n_actions + action
     visits = np.bincount(pair, count, space.n_states * space.n_actions)
     observed = Columns(state, action, next_state, count / visits[pair], reward, done)
 
@@ -77,5 +77,8 @@ def _read_steps(
     begins = np.append(True, done[:-1])
     if "episode" in raw.columns:
         begins[1:] |= np.diff(raw.distinct("episode")[1]) != 0
-    steps = pa.table([state, action, next_state, reward, done], _OBSERVED)
+    count = raw.numbers("count")[0] if "count" in raw.columns else np.ones(done.size)
+    for at in np.flatnonzero(~((count > 0) & (count < np.inf))):
+        raw.fail(at, f"count is {count[at]:g}. It says how often the step occurred, so is above 0.")
+    steps = pa.table([state, action, next_state, reward, done, count], [*_OBSERVED, "count"])
     return Space.checked(S, A, state_names, action_names), steps, state[begins]

@@ -303,7 +303,7 @@ class MDP:
 
         Args:
             transitions_table: A table, data frame or dict with the columns of `fastrl.trace`:
-                state, action, reward, next_state, and perhaps done and episode.
+                state, action, reward, next_state, and perhaps done, episode and count.
             start: By default, the distribution of the episodes' first states.
             unseen_reward: Untried pairs loop and pay this. Without it they are forbidden, and a
                 state that was never left loops at the least reward seen.

@@ -15,7 +15,8 @@ class Measure(NamedTuple):
     """A column of `runs`. Without a formula it is the loop's tally of its name.
 
     The functions are given a batch of runs: each field of the loop's `RUN` as an array, `loss`,
-    `criterion` and `settings`. `null` says which runs have no value, or True for all.
+    `criterion`, `settings`, and `generative`, which says that the agent took samples and did not
+    act. `null` says which runs have no value, or True for all.
     """
 
     name: str
@@ -34,18 +35,22 @@ def _no_optimum(runs: Any) -> bool:
     return runs.criterion.optimal_value is None
 
 
+def _is_to_stop(runs: Any) -> bool:
+    return runs.settings.until == "stopped" or runs.generative
+
+
 def _failure(runs: Any) -> np.ndarray:
     """A run that is to stop is judged by its final policy, and any other by its mistakes."""
     if runs.settings.epsilon is None:
         return np.full(len(runs.steps), state.UNKNOWN)
-    if runs.settings.until != "stopped":
+    if not _is_to_stop(runs):
         return runs.failure
     verdict = np.where(runs.loss > runs.settings.epsilon, state.FAILED, state.FINAL)
     return np.where(runs.status == state.STOPPED, verdict, state.UNKNOWN)
 
 
 def _sample_complexity(runs: Any) -> np.ndarray:
-    cost = runs.steps if runs.settings.until == "stopped" else runs.mistakes
+    cost = runs.steps if _is_to_stop(runs) else runs.mistakes
     return np.where(_failure(runs) == state.FAILED, np.inf, cost)
 
 
@@ -66,10 +71,10 @@ COLUMNS = (
     Measure("steps", pa.int64()),
     Measure("episodes", pa.int64()),
     Measure("status", pa.string(), _status),
-    Measure("reward", pa.float64()),
-    Measure("regret", pa.float64(), null=_no_optimum),
+    Measure("reward", pa.float64(), null=lambda runs: runs.generative),
+    Measure("regret", pa.float64(), null=lambda runs: runs.generative or _no_optimum(runs)),
     Measure("loss", pa.float64(), null=_no_optimum),
-    Measure("mistakes", pa.int64(), null=lambda runs: runs.settings.epsilon is None),
+    Measure("mistakes", pa.int64(), null=lambda runs: runs.generative or not runs.settings.epsilon),
     Measure("settled", pa.bool_(), lambda runs: runs.settled != 0),
     Measure(
         "failed",

@@ -24,6 +24,7 @@ _EPSILON = 0.1
 _HORIZON = 5  # For an agent that needs one.
 _WATCHED_STEPS = 120
 _LEARNING_STEPS = 20_000
+_CUT_SAMPLES, _LEARNING_SAMPLES = 50_000, 10**6  # From a generative model.
 
 
 class ContractError(AssertionError):
@@ -44,6 +45,7 @@ def check_agent(
     - It reports each change of policy, so that its mistakes equal a count made from scratch.
     - If it says that it has settled, its policy never changes again.
     - Its `absorb` does what so many calls of `observe` do.
+    - With a generative model: it learns the same however `receive` is given a request's samples.
     - Unless `learns` is false: it ends up better than acting at random.
 
     The tasks have forbidden actions, terminal states, and negative and random rewards. `horizon`
@@ -58,6 +60,8 @@ def check_agent(
     for mdp in _tasks(agent.one_state):
         case = _Case(mdp, agent, horizon, criterion)
         _check_seeds(case)
+        if agent.generative:
+            _check_batches(case)
         if agent.states_policy:
             _check_policy(case)
         _check_settling(case)
@@ -74,7 +78,7 @@ class _Case:
     criterion: str | None
 
     def cell(self, steps: int, **settings: Any) -> Simulation:
-        settings |= {"horizon": self.horizon, "criterion": self.criterion, "leap": False}
+        settings = {"horizon": self.horizon, "criterion": self.criterion, "leap": False} | settings
         epsilon = _EPSILON if self.agent.states_policy else None
         checked = Settings.checked(steps=steps, epsilon=epsilon, **settings)
         return Simulation(self.mdp, self.agent, checked)
@@ -101,11 +105,25 @@ def _check_seeds(case: _Case) -> None:
     batch = cell.run(range(7)).runs
     fault = "gives a seed other results alone than in a batch: draw only from `rng`"
     case.require(cell.run([5]).runs.equals(batch.slice(5, 1)), fault)
-    other = case.cell(500, checkpoints=3).run(range(7)).runs
+    other = case.cell(500, checkpoints=3, keep=("policy", "visits")).run(range(7)).runs
     fault = "depends on the checkpoints, or on something random in its set-up"
-    case.require(other["reward"].equals(batch["reward"]), fault)
+    case.require(all(other[x].equals(batch[x]) for x in ("reward", "policy", "visits")), fault)
     visits = batch["visits"].flatten().to_numpy().reshape(7, *allowed.shape)
     case.require(not visits[:, ~allowed].any(), "takes a forbidden action")
+
+
+def _check_batches(case: _Case) -> None:
+    """Checkpoints cut the same samples into other counts, and read the agent between them."""
+    kept = "q" if case.cell(1).new_kernel().has_q_value else "policy"
+    whole, cut = (
+        case.cell(_CUT_SAMPLES, leap=True, keep=kept, **given).run(range(2)).runs[kept].flatten()
+        for given in ({"checkpoints": 0}, {"checkpoints": _CUT_SAMPLES // 7, "record": "loss"})
+    )
+    fault = (
+        "learns something else when a checkpoint cuts a request: `receive` must weigh a sample by "
+        "its count and ignore their order, and `greedy` and `q_value` must change nothing"
+    )
+    case.require(np.allclose(whole, cut, rtol=1e-6, equal_nan=True), fault)
 
 
 def _check_policy(case: _Case) -> None:
@@ -168,9 +186,10 @@ def _check_absorbing(case: _Case) -> None:
 
 
 def _check_learning(case: _Case) -> None:
-    cell = case.cell(_LEARNING_STEPS)
+    steps = _LEARNING_SAMPLES if case.agent.generative else _LEARNING_STEPS
+    cell = case.cell(steps, leap=case.agent.generative)
     runs = cell.run(range(8)).runs.to_pydict()
     at_random = runs["optimal_value"][0] - runs["uniform_value"][0]
-    fault = f"has not halved the loss of acting at random in {_LEARNING_STEPS:,} steps"
+    fault = f"has not halved the loss of acting at random in {steps:,} steps"
     if at_random > 1e-9:  # On the grid, all policies have the same gain.
         case.require(math.fsum(runs["loss"]) / 8 < 0.5 * at_random, fault)

@@ -15,6 +15,7 @@ from fastrl_kernels.compiler.function_pointers import pointer_to
 from fastrl_kernels.compiler.interrupts import poll
 from fastrl_kernels.compiler.jit import compiled, records, shared
 from fastrl_kernels.engine import state
+from fastrl_kernels.engine.generative import specialise_generative
 from fastrl_kernels.engine.loop import specialise
 from fastrl_kernels.engine.state import (
     Copies,
@@ -86,13 +87,14 @@ class Engine:
         self._kernels = SHARED_KERNELS | {state.MISTAKE_LEVEL: mistake_kernel}
         self.env, self.config, self.layout = env, config, StateLayout(lane)
         if (loop := _LOOPS.get(key := self.layout.type_key)) is None:
-            loop = _LOOPS.setdefault(key, specialise(type_text(key)))
+            new_loop = specialise_generative if lane.sampler else specialise
+            loop = _LOOPS.setdefault(key, new_loop(type_text(key)))
         self._loop, self.lane, self._work_budget = loop, lane, 2**12
         scores = lane.counter is not None and lane.counter.scores
         wanted = {
             state.MISTAKE_LEVEL: scores,
             state.CLASSIFY_FAILURE: scores and config.settles,
-            state.STOP_STATUS: config.settles or config.steps == state.LIMIT,
+            state.STOP_STATUS: config.settles or (config.steps == state.LIMIT and not lane.sampler),
             state.CLOSED_CLASSES: config.until_settled or (scores and config.settles),
         }
         # The leap is left out: the loop asks for it if a run gets that far.

@@ -16,7 +16,11 @@ from fastrl_kernels.engine.state import Output
 
 
 def measure(
-    criterion: Criterion, cells: Sequence[Settings], out: Output, recorder: Recorder
+    criterion: Criterion,
+    cells: Sequence[Settings],
+    out: Output,
+    recorder: Recorder,
+    generative: bool,
 ) -> list[Batch]:
     """The rows of finished runs, for each of the settings, which differ only in epsilon."""
     tallies = {name: out.runs[name] for name in out.runs.dtype.names or ()}
@@ -33,7 +37,9 @@ def measure(
     batches = []
     for k, settings in enumerate(cells):
         tallies |= {"mistakes": out.mistakes[:, k], "failure": out.failures[:, k]}
-        runs = SimpleNamespace(**tallies, criterion=criterion, settings=settings)
+        runs = SimpleNamespace(
+            **tallies, criterion=criterion, settings=settings, generative=generative
+        )
         columns = {"seed": _arrow(out.seeds, pa.int64())}
         points["mistakes"] = _arrow(out.curves.mistakes[:, :, k][written].ravel(), pa.int64())
         for name, kind, formula, null in COLUMNS:

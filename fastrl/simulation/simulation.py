@@ -15,7 +15,7 @@ from fastrl.criteria import CRITERIA, Criterion
 from fastrl.mdp import MDP
 from fastrl.mdp.arguments import scalars
 from fastrl.results.schema import Batch
-from fastrl.simulation import mdp_tables
+from fastrl.simulation import generative, mdp_tables
 from fastrl.simulation.engine import Engine, function_pointers, new_output
 from fastrl.simulation.layout import StateLayout
 from fastrl.simulation.metrics import measure
@@ -54,6 +54,8 @@ class Simulation:
         if agent.one_state and mdp.n_states > 1:
             raise ValueError(f"{agent.name} is for one state, and {mdp.label} has {mdp.n_states}.")
         self.criterion: Criterion = CRITERIA[str(settings.criterion)](mdp, settings.horizon)
+        if agent.generative:
+            generative.check_settings(agent.label, settings)
         task = _task(mdp, settings)
         self.criterion.check(settings.epsilon)
         self._task = agent.task_for(task)
@@ -68,6 +70,7 @@ class Simulation:
         self.leaps = self._can_leap and settings.leap and not (settings.horizon or task.noise)
         self.n_stages = (settings.horizon or 1) if kernel.by_stage else 1  # Of its policy.
         self._must_leap = self._m > HUGE_M and not (settings.steps or settings.episodes)
+        self._must_leap &= not (agent.generative and settings.leap)
         layout = StateLayout((kernel,))
         self.lanes, self.bytes_per_run = layout.lanes, layout.size
         self.own_arrays = (
@@ -128,12 +131,14 @@ class Simulation:
     @property
     def _scores(self) -> bool:
         """Whether the loop values the policy as it changes."""
-        return bool(self.settings.epsilon) or "policy_regret" in self.settings.record
+        asked = bool(self.settings.epsilon) or "policy_regret" in self.settings.record
+        return asked and not self.agent.generative
 
     def warnings(self, epsilon: float | None) -> list[str]:
         """What a user should hear before waiting for this cell, at this epsilon."""
         found = []
-        if epsilon and not self.criterion.allows_mistakes(epsilon):
+        for_values = self.agent.generative and "q_error" in self.settings.record
+        if epsilon and not for_values and not self.criterion.allows_mistakes(epsilon):
             found.append(
                 f"Every policy of {self.mdp.label} is within epsilon = {epsilon:g} of optimal "
                 "at the start, so mistakes there measure nothing. Use a smaller epsilon."
@@ -168,7 +173,7 @@ class Simulation:
             out = new_output(np.asarray(seeds[begin : begin + size]), n_rows, **columns)
             recorder = Recorder(self.criterion, settings, self.metrics, engine.lane, engine.layout)
             out = engine.run(recorder.with_buffers(out), drain=recorder.drain)[0]
-            batches.append(measure(self.criterion, cells, out, recorder))
+            batches.append(measure(self.criterion, cells, out, recorder, self.agent.generative))
         return [Batch.joined(list(each)) for each in zip(*batches, strict=True)]
 
     def engine(
@@ -184,6 +189,7 @@ class Simulation:
         It scores for these `epsilons`, or else for the cell's own.
         """
         mdp, config = self.mdp, self._config()._replace(**changes)
+        solved &= not self.agent.generative  # Its steps are not scored.
         record, scores, counter = self.settings.record, self._scores, None
         if watched or scores or config.until_settled or "visits" in self.settings.keep:
             counter = self._counter(
@@ -211,6 +217,8 @@ class Simulation:
         env = EnvTables(
             mdp.stacked_outcomes, pairs, slots, stages, noise, function_pointers(verdict)
         )
+        if self.agent.generative:
+            env, lane = generative.with_sampler(env, lane, mdp, self._task, self.settings.leap)
         return Engine(env, config, lane, verdict)
 
     def _counter(self, solved: bool, epsilons: tuple[float, ...]) -> MistakeCounter:
@@ -252,9 +260,8 @@ class Simulation:
             )
         if "q" in settings.keep and not self._has_q:
             raise ValueError(f'{label} has no action values, so keep cannot hold "q".')
-        verb, can = (
-            ("stops", self._stops) if settings.until == "stopped" else ("settles", self.settles)
-        )
+        to_stop = settings.until == "stopped" or self.agent.generative
+        verb, can = ("stops", self._stops) if to_stop else ("settles", self.settles)
         if not (can or settings.steps or settings.episodes):
             raise ValueError(f"{label} never {verb}. Give it a budget of steps or episodes.")
         if self.resets and settings.criterion != "discounted":

@@ -29,7 +29,7 @@ def trace(
         mdp: The task.
         agent: The agent.
         seed: The run to follow.
-        steps: Its length, up to 10^8.
+        steps: Its length, up to 10^8. An agent with a generative model may stop sooner.
         horizon: Cuts each episode short after this many steps. Such a step is not `done`.
         criterion: As for `run`. An agent may take its form from it.
         epsilon: A number or a function of the MDP. Needed only if the agent's parameters use it.
@@ -54,7 +54,8 @@ def trace(
     )
     cell = Simulation(mdp, agent, settings)
     out = new_output(one_seed(seed), cell.n_stages * mdp.n_states, trace=steps)
-    rows = cell.engine(watched=True).run(out)[0].trace[0]
+    out = cell.engine(watched=True).run(out)[0]
+    rows = out.trace[0, : out.runs["steps"][0]]
     kinds = {"state": "i8", "action": "i8", "reward": "f8", "next_state": "i8", "done": "?"}
     return pa.table({name: rows[name].astype(kind) for name, kind in kinds.items()})
 

@@ -6,16 +6,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from fastrl import checks, theory
+from fastrl import checks
+from fastrl.agents import PhasedQ
 from fastrl.mdp import MDP
 from fastrl.mdp.arguments import numeric, require
 from fastrl.results.limits import check_memory
-from fastrl.transfer.arguments import checked_mdp, discounted, generator
-from fastrl_kernels.random.generative import phase, sample_pairs, tail_probabilities
-from fastrl_kernels.random.sampling import alias_tables
+from fastrl.simulation.engine import Engine, new_output
+from fastrl.simulation.generative import tables
+from fastrl.simulation.settings import Settings
+from fastrl.simulation.simulation import Simulation
+from fastrl.transfer.arguments import checked_mdp, generator
+from fastrl_kernels.random.generative import count_outcomes, sample_pairs
 
-MAX_PHASES = 10**7
 _STEP_BYTES = 64  # Of a row of samples, with what it takes to make it.
+_Steps = tuple[np.ndarray, dict[str, np.ndarray]]  # Each row's pair, and its other columns.
 
 
 class PhasedValues(NamedTuple):
@@ -33,6 +37,7 @@ def sample(
     action: ArrayLike | None = None,
     *,
     n: int = 1,
+    counts: bool = False,
     seed: int,
 ) -> pa.Table:
     """Take `n` independent steps from each given pair.
@@ -40,33 +45,52 @@ def sample(
     Args:
         state, action: Indices, broadcast against each other. Leave either out for all that can be
             taken: `sample(mdp, n=100, seed=0)` is a batch for `MDP.estimate`.
+        counts: Whether to give a row for each outcome that occurred, with its `count`. The cost
+            then does not depend on n. With noise, a row's reward is the mean of its samples.
 
     Returns:
         An Arrow table with the columns state, action, reward, next_state and done.
 
     >>> fr.sample(fr.envs.fork(), state=0, action=1, n=2, seed=0)["next_state"].to_pylist()
     [2, 2]
+    >>> fr.sample(fr.envs.fork(), 0, 1, n=10**12, counts=True, seed=0)["count"].to_pylist()
+    [1000000000000]
     """
     states, actions = _pairs(checked_mdp("mdp", mdp), state, action)
-    n = checks.count("n", n)
-    check_memory(f"{states.size * n:,} samples", states.size * n * _STEP_BYTES, "Lower n.")
-    states, actions = states.repeat(n), actions.repeat(n)
-    next_state, reward, done = (np.empty(states.size, kind) for kind in (np.int64, float, bool))
-    pairs, rng = states * mdp.n_actions + actions, _kernel_generator(seed, "samples")
+    draw = _counted_steps if checks.flag("counts", counts) else _single_steps
+    rng = generator(seed, "samples").integers(2**64, size=4, dtype=np.uint64)
     with np.errstate(over="ignore"):  # With the jit off, the generator's sums are meant to wrap.
-        sample_pairs(*mdp.derived(_sampler), pairs, rng, next_state, reward, done)
+        pairs, columns = draw(mdp, states * mdp.n_actions + actions, checks.count("n", n), rng)
     if mdp.noise is not None:
-        reward += generator(seed, "noise").normal(0.0, mdp.noise[states, actions])
-    columns = states, actions, reward, next_state, done
-    return pa.table(columns, ["state", "action", "reward", "next_state", "done"])
+        deviation = mdp.noise.ravel()[pairs] / np.sqrt(columns.get("count", 1))
+        columns["reward"] += generator(seed, "noise").normal(0.0, deviation)
+    return pa.table({"state": pairs // mdp.n_actions, "action": pairs % mdp.n_actions} | columns)
 
 
-def _sampler(mdp: MDP) -> tuple[np.ndarray, np.ndarray]:
-    return alias_tables(mdp.outcomes)
+def _single_steps(mdp: MDP, pairs: np.ndarray, n: int, rng: np.ndarray) -> _Steps:
+    advice = "Lower n, or give counts=True."
+    check_memory(f"{pairs.size * n:,} samples", pairs.size * n * _STEP_BYTES, advice)
+    pairs, (_, rows, slots) = pairs.repeat(n), mdp.derived(tables)
+    next_state, reward, done = (np.empty(pairs.size, kind) for kind in (np.int64, float, bool))
+    sample_pairs(rows, slots, pairs, rng, next_state, reward, done)
+    return pairs, {"reward": reward, "next_state": next_state, "done": done}
 
 
-def _kernel_generator(seed: int, purpose: str) -> np.ndarray:
-    return generator(seed, purpose).integers(2**64, size=4, dtype=np.uint64)
+def _counted_steps(mdp: MDP, pairs: np.ndarray, n: int, rng: np.ndarray) -> _Steps:
+    outcomes = mdp.outcomes
+    widths = outcomes.first[pairs + 1] - outcomes.first[pairs]
+    size = int(widths.sum())
+    check_memory(f"{size:,} outcomes", size * _STEP_BYTES, "Name fewer pairs.")
+    counts = np.empty(size, np.int64)
+    count_outcomes(outcomes, pairs, n, rng, counts)
+    drawn = np.arange(size) + (outcomes.first[pairs + 1] - widths.cumsum()).repeat(widths)
+    drawn, seen = drawn[counts > 0], counts > 0
+    return pairs.repeat(widths)[seen], {
+        "reward": outcomes.reward[drawn],
+        "next_state": outcomes.next_state[drawn].astype(np.int64),
+        "done": outcomes.done[drawn],
+        "count": counts[seen],
+    }
 
 
 def _pairs(mdp: MDP, state: Any, action: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -113,7 +137,8 @@ def phased_q_learning(
 
         Q(s, a) = the mean of r + gamma V(s'),   and then V = max Q.
 
-    A phase draws how often each outcome occurs, so its cost does not depend on m.
+    It is one run of `agents.PhasedQ`. A phase draws how often each outcome occurs, so its cost does
+    not depend on m.
 
     Args:
         epsilon, delta: Set m and the phases by Observation 6.2 with correction E16, and add epsilon
@@ -126,34 +151,16 @@ def phased_q_learning(
     >>> fr.phased_q_learning(fr.envs.fork(gamma=0.5), m=1, phases=3).q[0]
     array([0.  , 0.75])
     """
-    usable = checked_mdp("mdp", mdp).outcomes.allowed
-    n_pairs, bonus = int(usable.sum()), 0.0
-    if epsilon is not None and delta is not None and m is None and phases is None:
-        discounted("With epsilon and delta, mdp", mdp, "m and the phases follow from 1 - gamma")
-        if mdp.noise is not None:
-            raise ValueError(
-                "The guarantee needs bounded rewards, and this MDP has noise. Give m and phases."
-            )
-        span = max(mdp.reward_range[1], 0) - min(mdp.reward_range[0], 0)  # V starts at 0.
-        phases, m, _ = theory.phased_q_parameters(n_pairs, mdp.gamma, epsilon, delta, span)
-        if m > 2**62 or phases > MAX_PHASES:
-            raise ValueError(
-                f"epsilon={epsilon:g} needs {phases:,} phases of m = {m:.3g} here, and the limits "
-                f"are {MAX_PHASES:,} and 2^62. Raise epsilon, or give m and phases."
-            )
-        bonus = epsilon / 2
-    elif m is None or phases is None or (epsilon, delta) != (None, None):
+    usable, given = checked_mdp("mdp", mdp).outcomes.allowed, (epsilon, delta, m, phases)
+    if [x is None for x in given] not in ([False, False, True, True], [True, True, False, False]):
         raise ValueError("phased_q_learning takes either epsilon and delta, or m and phases.")
-    m, phases = checks.count("m", m), checks.count("phases", phases, 1, MAX_PHASES)
-    outcomes, rng = mdp.outcomes, _kernel_generator(seed, "phases")
-    tail, gaussian = np.empty(outcomes.probability.size), generator(seed, "noise")
-    tail_probabilities(outcomes.first, outcomes.probability, tail)
-    q, v = np.where(mdp.allowed, 0.0, -np.inf), np.zeros(mdp.n_states)
-    with np.errstate(over="ignore"):  # With the jit off, the generator's sums are meant to wrap.
-        for _ in range(phases):
-            phase(outcomes, tail, mdp.gamma, m, v, q, rng)
-            if mdp.noise is not None:
-                q += gaussian.normal(0.0, mdp.noise / m**0.5)
-                v[:] = q.max(axis=1)
-    q += bonus * usable + mdp.terminal_values[:, None]
-    return PhasedValues(q, phases, m, n_pairs * phases * m)
+    settings = Settings.checked(until="stopped", epsilon=epsilon, checkpoints=0)
+    cell = Simulation(mdp, PhasedQ().replace(m=m, phases=phases, delta=delta), settings)
+    engine, seeds = cell.engine(), generator(seed, "phases").integers(2**63, size=1)
+    # The theorem may ask for more samples than a run can count.
+    lane = engine.lane._replace(sampler=engine.lane.sampler._replace(counts_steps=False))
+    engine = Engine(engine.env, engine.config, lane, None)
+    q = engine.run(new_output(seeds, mdp.n_states, q=usable.size))[0].q.reshape(usable.shape)
+    q += (settings.epsilon or 0) / 2 * usable + mdp.terminal_values[:, None]
+    m, phases = cell.parameters["m"], cell.parameters["phases"]
+    return PhasedValues(q, phases, m, int(usable.sum()) * phases * m)

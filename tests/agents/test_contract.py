@@ -10,7 +10,13 @@ import fastrl as fr
 SCALES = {"ucbvi": 0.003, "ucbq": 0.01, "mvp": 0.001, "rlsvi": 0.03, "bpi_ucrl": 0.1}
 SCALES |= {"mbie_eb": 0.1, "rtdp_ie": 0.1}
 SCALES |= dict.fromkeys(["ucrl2", "ucrl2b", "kl_ucrl", "optimistic_q"], 0.03)
-KINDS = pytest.mark.parametrize("kind", fr.agents.AGENTS.values(), ids=fr.agents.AGENTS)
+KINDS = pytest.mark.parametrize(
+    "kind",
+    [
+        pytest.param(kind, id=name, marks=[pytest.mark.slow] * kind().generative)
+        for name, kind in fr.agents.AGENTS.items()
+    ],
+)
 
 
 @KINDS
@@ -33,6 +39,8 @@ def test_keeps_the_contract_on_its_defaults(kind):
         (fr.agents.MoRMax(), {"horizon": 4}),
         (fr.agents.RTDPRMax(), {"horizon": 4}),
         (fr.agents.DynaQ(), {"horizon": 4}),
+        (fr.agents.PlugIn(), {"horizon": 4}),
+        (fr.agents.PlugIn(), {"criterion": "average"}),
         (fr.agents.PSRL(), {"criterion": "average"}),
         (fr.agents.UCRL2(scale=0.03), {"horizon": 4}),
         (fr.agents.UCRL2(scale=0.03), {"criterion": "discounted"}),

@@ -42,6 +42,7 @@ VARIANTS = {
     "ucrl2b": [{"scale": 0.03}],
     "kl_ucrl": [{"scale": 0.03}],
     "optimistic_q": [{"scale": 0.03}],
+    "variance_reduced_q": [{"scale": 0.001}],
     "ucbvi": [{"bonus": "hoeffding", "scale": 0.001}, {"v_max": 3, "scale": 0.01}],
 }
 LEAPING = [name for name, kind in fr.agents.AGENTS.items() if "m" in kind().parameters]
@@ -76,7 +77,7 @@ def digest(case):
         for column in "steps", "episodes", "mistakes", "status", "failed", "policy", "visits":
             found.update(repr(columns[column]).encode())
         for column in "reward", "regret", "loss", "q":
-            numbers = np.ravel(columns.get(column, [])).round(9) + 0.0
+            numbers = np.array(columns.get(column, []), float).ravel().round(9) + 0.0
             found.update(" ".join(f"{x:.7e}" for x in numbers).encode())
     return found.hexdigest()[:16]
 
@@ -87,7 +88,12 @@ def test_the_digests_are_of_this_stream_version():
     )
 
 
-@pytest.mark.parametrize("case", CASES)
+def marked(case):
+    generative = fr.agents.make(case.split(", ")[0]).generative
+    return pytest.param(case, marks=[pytest.mark.slow] * generative)
+
+
+@pytest.mark.parametrize("case", list(map(marked, CASES)))
 def test_runs_are_as_pinned(case):
     assert digest(case) == json.loads(FILE.read_text()).get(case), ADVICE.format(case=case)
 

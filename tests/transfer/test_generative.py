@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import fastrl as fr
+from tests.agents.test_generative import agrees
 from tests.random_mdps import random_mdp
 
 SMALL = fr.MDP([[[1, 0], [0.2, 0.8]], [[0, 1], [0.6, 0.4]]], [[0.3, 0], [0.6, 1]], 0.5)
@@ -55,6 +56,35 @@ def test_a_batch_of_samples_estimates_the_mdp():
     np.testing.assert_allclose(
         fr.MDP.estimate(batch, 0.5).transitions, SMALL.transitions, atol=0.01
     )
+
+
+@pytest.mark.parametrize("n", [5, 10**12])
+def test_counts_follow_the_binomial_law(n):
+    pairs = np.tile([0, 1], 3000)
+    table = fr.sample(SMALL, pairs, 1, n=n, counts=True, seed=0).to_pydict()
+    state, count, arrived = (np.array(table[name]) for name in ("state", "count", "next_state"))
+    draw = np.append(0, np.diff(state) != 0).cumsum()
+    assert count.min() > 0 and (np.bincount(draw, count) == n).all()
+    for s, p in (0, 0.8), (1, 0.4):
+        found = np.bincount(draw, count * arrived)[s::2]
+        assert agrees(found, stats.binom(n, p))
+        assert not agrees(found, stats.binom(n, p + 0.1 / n**0.5))
+
+
+def test_counts_estimate_the_mdp():
+    noisy = SMALL.replace(noise=2.0)
+    estimated = fr.MDP.estimate(fr.sample(noisy, n=10**12, counts=True, seed=0), 0.5)
+    np.testing.assert_allclose(estimated.transitions, SMALL.transitions, atol=1e-5)
+    assert 1e-8 < abs(estimated.rewards - SMALL.rewards).max() < 1e-5
+    with pytest.raises(ValueError, match="count is -1"):
+        fr.MDP.estimate(fr.sample(SMALL, 0, 0, seed=0).append_column("count", [[-1]]), 0.5)
+
+
+@pytest.mark.slow
+def test_phased_q_learning_may_take_more_samples_than_a_run_can_count():
+    found = fr.phased_q_learning(SMALL, m=2**62, phases=40)
+    assert found.calls == 160 * 2**62
+    np.testing.assert_allclose(found.q, fr.solve(SMALL).q, rtol=1e-8)
 
 
 def test_phased_q_learning_has_the_distribution_of_its_twin():

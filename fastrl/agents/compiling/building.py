@@ -16,6 +16,7 @@ from fastrl.agents.task import Task
 from fastrl_kernels.compiler.diagnostics import ORIGINS, Origin, jit_agent_function
 from fastrl_kernels.compiler.objects import ClassCode, Component, assigned_attributes, pack
 from fastrl_kernels.engine.adapter import Adapter
+from fastrl_kernels.engine.generative import GenerativeAdapter
 from fastrl_kernels.hooks import HOOKS, STAGED_HOOKS
 
 _LOCK = threading.Lock()
@@ -47,10 +48,12 @@ def build_kernel(agent: Agent, task: Task) -> Any:
             _CLASS_CODES[key] = methods.class_code(_entry_points(calls, unrolled, resets))
     code = _CLASS_CODES[key]
     state = _AgentState(code, attributes, absent, kind.checked)
-    reads_stage = any(staged for hook, _, staged in calls if hook not in ("observe", "absorb"))
+    learning = "observe", "absorb", "receive"
+    reads_stage = any(staged for hook, _, staged in calls if hook not in learning)
     stationary = not (unrolled or (reads_stage and task.criterion == "finite_horizon"))
     verifies = bool(task.epsilon) if kind.checked else None
-    return pack(Adapter(state, hooks, code.key, task, stationary, verifies))
+    adapter = GenerativeAdapter if agent.generative else Adapter
+    return pack(adapter(state, hooks, code.key, task, stationary, verifies))
 
 
 def _entry_points(calls: Any, unrolled: bool, resets: tuple[str, ...]) -> dict[str, str]:

@@ -41,7 +41,7 @@ def check_class(kind: type, methods: dict[str, FunctionType]) -> None:
 
 def check_task(agent: Any, task: Task) -> None:
     """Refuse what cannot be done for an agent that states no policy."""
-    if agent.states_policy:
+    if agent.states_policy or agent.generative:
         return
     cure = "Define action(self, s), or chances(self, s, out) if it draws its actions."
     if task.epsilon:
@@ -90,8 +90,21 @@ def check_hooks(title: str, has: set[str]) -> None:
         "cannot have ends_episode beside room": {"room", "ends_episode"} <= has,
         "cannot have begin_episode beside absorb": {"absorb", "begin_episode"} <= has,
     }
+    if has & {"request", "receive"}:
+        faults = _generative_faults(has)
     for text in (text for text, holds in faults.items() if holds):
         raise AgentError(f"{title} {text}.")
+
+
+def _generative_faults(has: set[str]) -> dict[str, bool]:
+    acting = "observe", "act", "room", "absorb", "begin_episode", "ends_episode"
+    return {
+        "has receive, so it needs request(self, rng)": "request" not in has,
+        "has request, so it needs receive(self, s, a, r, s2, done, count)": "receive" not in has,
+        "needs greedy(self, s), q_value(self, s, a) or a table self.q, for its final policy": not (
+            has & {"greedy", "q_value", "action"}
+        ),
+    } | {f"uses a generative model, so it cannot have {hook}": hook in has for hook in acting}
 
 
 def _refuse_global_randomness(function: FunctionType) -> None:

@@ -40,6 +40,8 @@ def plot_curves(
     if metric is None:
         settled = results.settings.get("until") == "settled"
         metric = "mistakes" if settled and metrics.is_measured(results, "mistakes") else "reward"
+        if metrics.generative(results.runs).any():
+            metric = next(iter(results.recorded), "loss")
     if per is not None and checks.choice("value of per", per, TIME_AXES) != (x or per):
         raise ValueError(f"A rate per {per} is drawn against {per}s, not x={x!r}.")
     if band is not None:

@@ -66,14 +66,17 @@ def summary_tables(table: pa.Table, most: int | None = None) -> list[TextTable]:
         means["steps"] = _mean("steps")
     averaged = [name[:-5] for name in table.column_names if name.endswith("_mean")]
     recorded = [name for name in averaged if not is_reserved(name)]
-    means |= {n.replace("_", " "): _mean(n) for n in ("reward", "regret", "loss", *recorded)}
+    acted = any(row["reward_mean"] is not None for row in rows)  # Not with a generative model.
+    shown = *("reward", "regret") * acted, "loss", *recorded
+    means |= {name.replace("_", " "): _mean(name) for name in shown}
     notes = [_UNFINISHED] * any(row["unfinished"] for row in rows)
     title = f"{subject}\nMeans ({criteria_of(table)}), with 95% intervals"
     made = [text_table(title, means, notes + left_out)]
     if any(row["quantile"] is not None for row in rows):
         levels = sorted({row["quantile"] for row in rows} - {None})
         heading = f"{levels[0]:.10g} quantile" if len(levels) == 1 else "1 - delta quantile"
-        columns = {"mistakes": _mistakes, "share failed": _failures, heading: _quantile}
+        columns: dict[str, Format] = {"mistakes": _mistakes} if acted else {}
+        columns |= {"share failed": _failures, heading: _quantile}
         notes = [_AT_LEAST] * any(row["mistakes_is_lower_bound"] for row in rows)
         accuracy = f" at epsilon {epsilons[0]:g}" if len(epsilons) == 1 else ""
         made.append(text_table(f"Sample complexity{accuracy}, with 95% intervals", columns, notes))

@@ -16,9 +16,13 @@ METRICS = [field.name for field in MEASURES if field.type != pa.string()]
 _NEVER_CENSORED = ("loss", "policy_loss", "q_error", "settled", *TASK_VALUES)
 _BY_CRITERION = {"regret", "loss", "mistakes", "failed", "sample_complexity", *TASK_VALUES}
 _BY_CRITERION |= {"policy_loss", "policy_regret", "q_error"}
+_ACTING = "an agent that acts, not one that uses a generative model"
 _NEEDS = {
-    **dict.fromkeys(("mistakes", "failed", "sample_complexity"), "epsilon="),
-    **dict.fromkeys(("regret", "loss"), "finite optimal values"),
+    **dict.fromkeys(("failed", "sample_complexity"), "epsilon="),
+    "mistakes": f"epsilon=, and {_ACTING}",
+    "reward": f'{_ACTING}. Name another metric, such as "loss"',
+    "regret": f"finite optimal values, and {_ACTING}",
+    "loss": "finite optimal values",
 }
 
 
@@ -56,19 +60,34 @@ def read(results: Results, metric: str) -> MetricValues:
 def is_measured(results: Results, metric: str) -> bool:
     """Whether every run measured the metric."""
     checks.choice("metric", metric, dict.fromkeys([*METRICS, *RECORDED, *results.recorded]))
-    source = "mistakes" if metric in ("failed", "sample_complexity") else metric
-    return source in results.runs.column_names and results.runs[source].null_count == 0
+    if metric in ("failed", "sample_complexity"):
+        return bool(scored(results.runs).all())
+    return metric in results.runs.column_names and results.runs[metric].null_count == 0
+
+
+def generative(runs: pa.Table) -> np.ndarray:
+    """Which runs took samples from a generative model. They alone have no reward."""
+    return runs["reward"].is_null().to_numpy()
+
+
+def scored(runs: pa.Table) -> np.ndarray:
+    """Which runs were judged against an epsilon."""
+    judged = generative(runs) & runs["epsilon"].is_valid().to_numpy()
+    return judged | runs["mistakes"].is_valid().to_numpy()
 
 
 def unfinished(results: Results) -> np.ndarray:
     """Which runs stopped short of what was asked: what `until` names, or else their budget."""
-    return results.runs["status"].to_numpy() != _asked_status(results)
+    status = results.runs["status"].to_numpy()
+    return (status != _asked_status(results)) & (status != "stopped")
 
 
 def cost_so_far(results: Results) -> np.ndarray:
     """What `sample_complexity` counts: the steps of a run that is to stop, or else its mistakes."""
     steps, mistakes = (results.runs[name].to_numpy() for name in ("steps", "mistakes"))
-    return np.where(_asked_status(results) == "stopped", steps, mistakes)
+    return np.where(
+        (_asked_status(results) == "stopped") | generative(results.runs), steps, mistakes
+    )
 
 
 def _asked_status(results: Results) -> np.ndarray:

@@ -41,6 +41,7 @@ def summarize(results: Results, confidence: float, delta: float | None) -> pa.Ta
     measured |= {name: runs[name].fill_null(False).to_numpy() for name in ("settled", "failed")}
     measured["undecided"] = runs["failed"].is_null().to_numpy()
     measured["cost_so_far"] = metrics.cost_so_far(results)
+    measured["scored"] = metrics.scored(runs)
     measured["unfinished"] = metrics.unfinished(results)
 
     # Cells of one size and level are the rows of one array. There is usually one such group.
@@ -63,7 +64,7 @@ def _statistics(
 ) -> Iterator[tuple[str, pa.Array]]:
     """The columns of some cells, from arrays of shape (cells, runs). Nulls come in as NaN."""
     cells, n = block["steps"].shape
-    unscored = np.isnan(block["mistakes"]).any(axis=1)
+    unscored = ~block["scored"].all(axis=1)
     counts = {name: block[name].sum(axis=1) for name in ("settled", "failed", "undecided")}
 
     def scored(values: Any) -> pa.Array:
@@ -78,7 +79,8 @@ def _statistics(
         for part, values in zip(("mean", "low", "high"), estimate, strict=True):
             yield f"{name}_{part}", pa.array(values, mask=np.isnan(values))
     final = block["sample_complexity"]
-    yield "mistakes_is_lower_bound", scored(~np.isfinite(final).all(axis=1))
+    uncounted = np.isnan(block["mistakes"]).any(axis=1)
+    yield "mistakes_is_lower_bound", pa.array(~np.isfinite(final).all(axis=1), mask=uncounted)
 
     rate = intervals.share(counts["failed"], n, confidence, unknown=counts["undecided"])
     for suffix, values in zip(("", "_low", "_high"), rate, strict=True):

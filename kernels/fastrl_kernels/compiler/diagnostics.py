@@ -208,6 +208,8 @@ def _is_result(given: Any, wanted: str) -> bool:
         "a number": isinstance(given, types.Integer | types.Float),
         "true or false": isinstance(given, types.Boolean),
         "news": isinstance(present, types.Integer | types.NoneType),
+        "a state, an action and a count": isinstance(given, types.BaseTuple)
+        and [isinstance(part, types.Integer) for part in given] == [True] * 3,
         "nothing": given == types.none,
     }[wanted]
 

@@ -11,6 +11,7 @@ from fastrl_kernels.components.confidence_sets import BernsteinSets, KLSets, L1S
 from fastrl_kernels.components.envelope import Envelope
 from fastrl_kernels.components.exploration import ExploringQTable
 from fastrl_kernels.components.extended_value_iteration import ExtendedValueIteration
+from fastrl_kernels.components.model_solver import ModelSolver
 from fastrl_kernels.components.models import EmpiricalModel, EstimatedModel
 from fastrl_kernels.components.optimistic_planner import OptimisticPlanner
 from fastrl_kernels.components.posterior import Posterior, SampledMDP
@@ -18,6 +19,7 @@ from fastrl_kernels.components.priority_queue import PriorityQueue
 from fastrl_kernels.components.q_table import QTable
 from fastrl_kernels.components.schedules import StepSize, UpdateSchedule
 from fastrl_kernels.components.stages import StageModel, StageTable
+from fastrl_kernels.components.synchronous_table import SynchronousTable
 from fastrl_kernels.components.traces import EligibilityTraces
 from fastrl_kernels.components.value_iteration import ValueIteration
 from fastrl_kernels.random.generator import Random
@@ -36,6 +38,7 @@ __all__ = [
     "ExtendedValueIteration",
     "KLSets",
     "L1Sets",
+    "ModelSolver",
     "OptimisticPlanner",
     "Posterior",
     "PriorityQueue",
@@ -45,6 +48,7 @@ __all__ = [
     "StageModel",
     "StageTable",
     "StepSize",
+    "SynchronousTable",
     "UpdateSchedule",
     "ValueIteration",
     "check_interrupt",

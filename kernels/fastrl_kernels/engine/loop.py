@@ -13,7 +13,12 @@ from fastrl_kernels.compiler.function_pointers import call
 from fastrl_kernels.compiler.handles import handle, shifted
 from fastrl_kernels.compiler.intrinsics import copy_bytes
 from fastrl_kernels.compiler.jit import NOALLOC, entry, inline_kernel, noalloc_kernel
-from fastrl_kernels.engine.recording import record_checkpoint, record_end, snapshots_full
+from fastrl_kernels.engine.recording import (
+    ends_early,
+    record_checkpoint,
+    record_end,
+    snapshots_full,
+)
 from fastrl_kernels.engine.state import (
     BUDGET,
     CANNOT_LEAP,
@@ -124,7 +129,7 @@ def _handle_pause(
         due = run.points + 1 if config.every_episode else config.checkpoints[run.points]
         reached = (run.episodes if config.by_episode else run.steps) >= due
         status = RUNNING if reached else _status(env, config, lane)
-        if reached or (status != RUNNING and _ends_early(config, run, out)):
+        if reached or (status != RUNNING and ends_early(config, run, out)):
             if run.points == out.curves.step.shape[1]:
                 return NEED_ROWS
             record_checkpoint(lane, lane_bytes, out)
@@ -181,11 +186,3 @@ def _status(env: EnvTables, config: RunConfig, lane: Lane) -> int:
     if end_check_due and status == RUNNING:
         run.end_check_at = min(run.steps + max(FIRST_END_CHECK, run.steps // 4), LIMIT)
     return BUDGET if over_budget and status != SETTLED else status
-
-
-@inline_kernel
-def _ends_early(config: RunConfig, run: Any, out: Output) -> bool:
-    """Whether a run that stops now misses a checkpoint, and so gets a row for its last step."""
-    if config.every_episode or config.checkpoints[run.points] > LIMIT:
-        return False
-    return run.points == 0 or out.curves.step[run.index, run.points - 1] < run.steps

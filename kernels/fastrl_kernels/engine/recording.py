@@ -7,7 +7,7 @@ from numpy import uint32
 
 from fastrl_kernels.compiler.intrinsics import copy_bytes
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
-from fastrl_kernels.engine.state import AT_END, Copies, Lane, Output, Snapshots
+from fastrl_kernels.engine.state import AT_END, LIMIT, Copies, Lane, Output, RunConfig, Snapshots
 from fastrl_kernels.scoring.policy import MistakeCounter, read_policy, write_mistakes
 
 
@@ -15,6 +15,14 @@ from fastrl_kernels.scoring.policy import MistakeCounter, read_policy, write_mis
 def snapshots_full(snapshots: Snapshots) -> bool:
     """Whether there is no room for the two snapshots of a run's last checkpoint and its end."""
     return 0 < snapshots.place.shape[0] < snapshots.used[0] + 2
+
+
+@inline_kernel
+def ends_early(config: RunConfig, run: Any, out: Output) -> bool:
+    """Whether a run that stops now misses a checkpoint, and so gets a row for its last step."""
+    if config.every_episode or config.checkpoints[run.points] > LIMIT:
+        return False
+    return run.points == 0 or out.curves.step[run.index, run.points - 1] < run.steps
 
 
 @inline_kernel

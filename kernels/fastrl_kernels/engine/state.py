@@ -119,6 +119,7 @@ class Lane(NamedTuple):
     search: Any
     counter: Any
     leaper: Any
+    sampler: Any = None  # Only for an agent that uses a generative model.
 
 
 class LaneMemory(NamedTuple):

@@ -1,21 +1,50 @@
-"""Sampling any pair of an MDP at will, and Phased Q-learning (Mann 2012, Algorithm 9)."""
+"""Many samples of a pair at once, as the count of each outcome."""
 
 import numpy as np
 
-from fastrl_kernels.compiler.jit import entry
+from fastrl_kernels.compiler.jit import entry, noalloc_kernel
 from fastrl_kernels.outcomes import Outcomes
 from fastrl_kernels.random.distributions import binomial
 from fastrl_kernels.random.sampling import sample
 
 
-@entry
-def tail_probabilities(first: np.ndarray, probability: np.ndarray, tail: np.ndarray) -> None:
-    """Write, for each outcome, the total probability of those after it in its pair."""
-    for pair in range(first.size - 1):
-        total = 0.0
-        for i in range(first[pair + 1] - 1, first[pair] - 1, -1):
-            tail[i] = total
-            total += probability[i]
+@noalloc_kernel
+def multinomial(
+    n: int, prob: np.ndarray, tails: np.ndarray, counts: np.ndarray, rng: np.ndarray
+) -> None:
+    """Share n draws among the outcomes, by one binomial draw for each. `tails` is scratch."""
+    total = 0.0
+    for i in range(prob.size - 1, -1, -1):
+        tails[i] = total
+        total += prob[i]
+    for i in range(prob.size):
+        counts[i] = binomial(n, prob[i], tails[i], rng) if n and tails[i] else n
+        n -= counts[i]
+
+
+@noalloc_kernel
+def hypergeometric(
+    n: int, counts: np.ndarray, scratch: np.ndarray, taken: np.ndarray, rng: np.ndarray
+) -> None:
+    """Take n items, without replacement, from groups of these sizes. `scratch` has two rows.
+
+    Each item of a pool is marked with the same probability. If too many are, they become the pool.
+    Otherwise they are taken. All items are treated alike, so the n taken are a uniform choice. The
+    distance from n falls to its square root each time.
+    """
+    pool, marked, total = scratch[0], scratch[1], 0
+    for i in range(counts.size):
+        pool[i], taken[i] = counts[i], 0
+        total += counts[i]
+    while n:
+        found = 0
+        for i in range(counts.size):
+            marked[i] = binomial(pool[i], np.float64(n), np.float64(total - n), rng)
+            found += marked[i]
+        for i in range(counts.size):
+            taken[i] += 0 if found > n else marked[i]
+            pool[i] = marked[i] if found > n else pool[i] - marked[i]
+        n, total = (n, found) if found > n else (n - found, total - found)
 
 
 @entry
@@ -34,36 +63,12 @@ def sample_pairs(
 
 
 @entry
-def phase(
-    outcomes: Outcomes,
-    tail: np.ndarray,
-    gamma: float,
-    m: int,
-    v: np.ndarray,
-    q: np.ndarray,
-    rng: np.ndarray,
+def count_outcomes(
+    mdp: Outcomes, pairs: np.ndarray, n: int, rng: np.ndarray, counts: np.ndarray
 ) -> None:
-    """Set each Q to the mean of m backups from `v`, and then `v` to max Q.
-
-    The m samples are shared among a pair's outcomes by one binomial draw for each.
-    """
-    n_states, n_actions = q.shape
-    for s in range(n_states):
-        for a in range(n_actions):
-            if not outcomes.allowed[s, a]:
-                continue
-            pair, remaining, mean = s * n_actions + a, m, 0.0
-            for i in range(outcomes.first[pair], outcomes.first[pair + 1]):
-                count = remaining
-                if tail[i]:
-                    count = binomial(remaining, outcomes.probability[i], tail[i], rng)
-                next_value = 0.0 if outcomes.done[i] else gamma * v[outcomes.next_state[i]]
-                mean += count / m * (outcomes.reward[i] + next_value)
-                remaining -= count
-                if remaining == 0:
-                    break
-            q[s, a] = mean
-    for s in range(n_states):
-        v[s] = q[s, 0]
-        for a in range(1, n_actions):
-            v[s] = max(v[s], q[s, a])
+    """Draw n steps from each of `pairs`, and write the counts of their outcomes end to end."""
+    tails, at = np.empty(counts.size), 0
+    for pair in pairs:
+        prob = mdp.probability[mdp.first[pair] : mdp.first[pair + 1]]
+        multinomial(n, prob, tails, counts[at:], rng)
+        at += prob.size
