@@ -17,6 +17,8 @@ from .running.sweep import run as run
 from .simulation.forking import algorithm_value as algorithm_value
 from .simulation.tracing import trace as trace
 from .studies.calibration import calibrate as calibrate
+from .studies.tuning import tune as tune
+from .studies.worst_cases import worst_case as worst_case
 from .transfer.generative import phased_q_learning as phased_q_learning
 from .transfer.generative import sample as sample
 from .version import __version__ as __version__

@@ -34,6 +34,14 @@ def environments(specs: Iterable[str], gamma: str | None) -> list[Any]:
     return [mdp for name, parameters in named for mdp in make_envs(name, shared | parameters)]
 
 
+def family(specs: Iterable[str], gamma: str | None) -> Any:
+    """The function that makes MDPs, which `--env` and `--gamma` describe."""
+    from fastrl.running.experiment import make_family
+
+    shared = {} if gamma is None else {"gamma": parsing.values(gamma)}
+    return make_family([(name, shared | own) for name, own in map(parsing.named, specs)])
+
+
 def agents(specs: Iterable[str]) -> list[Any]:
     """The agents that `--agent` describes."""
     from fastrl.running.experiment import make_agents

@@ -1,8 +1,10 @@
 """`fastrl run`, `fastrl demo`, and `fastrl compile`, which prepares their kernels."""
 
+import inspect
 import shlex
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -16,7 +18,46 @@ _OUT = "A folder that keeps the runs. Those already there are reused."
 _CRITERION = "discounted, finite_horizon or average.  [default: the second if there is a horizon]"
 
 
-def run(
+class Call(NamedTuple):
+    """What the options that `run` and the studies share have asked for."""
+
+    experiment: Path | None
+    envs: list[str]
+    gamma: str | None
+    given: dict[str, Any]
+    scheduler: str | None
+    json: bool
+
+    def keywords(self, function: str, **own: Any) -> dict[str, Any]:
+        """Those of a function of `fastrl`: the file's, then the options, then its own options."""
+        from fastrl.running.experiment import read_experiment
+
+        keywords: dict[str, Any] = {"seeds": SEEDS}
+        keywords |= read_experiment(self.experiment, function) if self.experiment else {}
+        keywords |= self.given | {name: x for name, x in own.items() if x not in (None, [])}
+        names = {"env": "envs", "agent": "agents"}
+        if function == "worst_case":
+            names = {"env": "family", "agent": "agent"}
+            keywords |= {"agent": keywords.pop("agents")} if "agents" in keywords else {}
+        if self.envs:
+            make = common.family if function == "worst_case" else common.environments
+            keywords[names["env"]] = make(self.envs, self.gamma)
+        for kind in (kind for kind, name in names.items() if name not in keywords):
+            file = self.experiment
+            where = f"an [[{kind}]] table in {file}" if file else f"--{kind} NAME"
+            raise ValueError(f"Nothing to run: add {where}. `fastrl list` shows the names.")
+        return keywords
+
+    def make(self, function: Callable[..., "fr.Results"], keywords: dict[str, Any]) -> None:
+        """Call the function, and print its results."""
+        from fastrl.running.experiment import scheduler
+
+        with scheduler(self.scheduler):
+            results = function(**keywords)
+        _show(results, keywords.get("out"), self.json)
+
+
+def _call(
     experiment: Annotated[
         Path | None, Argument(help="A TOML file of settings. Options override it.")
     ] = None,
@@ -52,24 +93,14 @@ def run(
     out: Annotated[Path | None, option("FOLDER", _OUT)] = None,
     progress: Annotated[bool | None, Option(help="Show a bar. By default on a terminal.")] = None,
     json: Json = False,
-) -> None:
-    """Run agents on environments, and print a summary.
-
-    A list where one value belongs makes a grid. For example:
-
-    \b
-    fastrl run --env reset_chain:n_states=8 --agent 'r_max:m=[5,20]' \\
-               --agent q_learning --steps 1e5 --out results/chain
-    """
-    from fastrl.running import experiment as files
-
+) -> Call:
+    """The options of `run`, which the studies have too."""
     if experiment and (env or gamma is not None):
         raise ValueError(
             f"Set the environments and gamma in {experiment}, not by --env or --gamma."
         )
     counts = {"steps": steps, "episodes": episodes, "horizon": horizon, "checkpoints": checkpoints}
     given = {
-        "envs": env and common.environments(env, gamma),
         "agents": agent and common.agents(agent),
         "seeds": seeds,
         "until": until,
@@ -82,17 +113,37 @@ def run(
         "out": out,
         "progress": progress,
     }
-    keywords: dict[str, Any] = {"seeds": SEEDS}
-    keywords |= files.read_experiment(experiment) if experiment else {}
-    keywords |= {name: value for name, value in given.items() if value not in (None, [])}
-    keywords |= {name: _value(name, text) for name, text in counts.items() if text is not None}
-    for kind in ("env", "agent"):
-        if f"{kind}s" not in keywords:
-            where = f"an [[{kind}]] table in {experiment}" if experiment else f"--{kind} NAME"
-            raise ValueError(f"Nothing to run: add {where}. `fastrl list` shows the names.")
-    with files.scheduler(scheduler):
-        results = fr.run(**keywords)
-    _show(results, keywords.get("out"), json)
+    given = {name: value for name, value in given.items() if value not in (None, [])}
+    given |= {name: _value(name, text) for name, text in counts.items() if text is not None}
+    return Call(experiment, env or [], gamma, given, scheduler, json)
+
+
+def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `run`, which reach it as its first argument, a `Call`."""
+    shared = inspect.signature(_call).parameters
+    own = list(inspect.signature(command).parameters.values())[1:]
+
+    def with_options(**given: Any) -> None:
+        command(_call(**{name: given.pop(name) for name in shared}), **given)
+
+    parameters = [*own, *shared.values()]
+    vars(with_options)["__signature__"] = inspect.Signature(parameters)
+    with_options.__annotations__ = {x.name: x.annotation for x in parameters}
+    with_options.__name__, with_options.__doc__ = command.__name__, command.__doc__
+    return with_options
+
+
+@with_run_options
+def run(call: Call) -> None:
+    """Run agents on environments, and print a summary.
+
+    A list where one value belongs makes a grid. For example:
+
+    \b
+    fastrl run --env reset_chain:n_states=8 --agent 'r_max:m=[5,20]' \\
+               --agent q_learning --steps 1e5 --out results/chain
+    """
+    call.make(fr.run, call.keywords("run"))
 
 
 def demo(
@@ -143,12 +194,17 @@ def _value(name: str, text: str) -> Any:
 
 
 def _show(results: "fr.Results", out: Path | None, json: bool) -> None:
+    study: Any = results if hasattr(results, "chosen") else None
     if json:
         facts = {"out": out and str(out), "settings": results.settings}
+        if study:
+            facts |= {"chosen": study.chosen.to_pylist(), "search": study.search.to_pylist()}
         print(common.to_json(facts | {"summary": results.summary().to_pylist()}))
         return
     from fastrl.results.report.display import text
 
+    if study:
+        print(study.choices(), end="\n\n")
     print(text(results, most=None))
     if out:
         print(f"\nSaved runs.arrow and curves.arrow in {out}.")

@@ -4,31 +4,42 @@ import functools
 import inspect
 import os
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from fastrl import agents, checks, envs
+from fastrl.agents.compiling.files import run_file
 from fastrl.running import grids
 from fastrl.running.seeds import parse_seeds
 from fastrl.running.sweep import run
 
-__all__ = ["make_agents", "make_envs", "parse_seeds", "read_experiment", "scheduler"]
+__all__ = ["make_agents", "make_envs", "make_family", "parse_seeds", "read_experiment", "scheduler"]
 
 # How deeply one value of a parameter nests lists, where its annotation cannot say.
 _DEPTHS = {"initial_q": 2, "exploration_table": 2, "envelope": 2, "desc": 1, "reward_schedule": 1}
 
 
-def read_experiment(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The keywords of `run` that a TOML file gives. Paths in it are relative to its folder.
+# The keys of each study's own table.
+STUDIES = {
+    "calibrate": ("parameter", "epsilon", "delta", "bounds", "safer", "metric"),
+    "tune": ("metric", "per_env", "stat", "better"),
+    "worst_case": ("bounds", "metric", "stat", "better"),
+}
+
+
+def read_experiment(path: str | os.PathLike[str], function: str = "run") -> dict[str, Any]:
+    """The keywords that a TOML file gives. Paths in it are relative to its folder.
 
     Args:
         path: The file. Beside those keywords it holds `[[env]]` and `[[agent]]` tables, each with
             a `name` and any parameters, and optionally a `gamma` for environments that give none.
+        function: "run", or "calibrate", "tune" or "worst_case", whose own keywords are in a table
+            of that name.
 
     Returns:
-        A dictionary for `run(**keywords)`.
+        A dictionary for `run(**keywords)`, or for that study.
 
     Example:
         >>> import pathlib, tempfile
@@ -39,8 +50,9 @@ def read_experiment(path: str | os.PathLike[str]) -> dict[str, Any]:
         {'steps': 100, 'agents': [RMax()]}
     """
     path = Path(path)
+    checks.choice("function", function, ["run", *STUDIES])
     try:
-        return _keywords(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+        return _keywords(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent, function)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     except TypeError as error:
@@ -49,8 +61,24 @@ def read_experiment(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def make_envs(name: str, parameters: Mapping[str, Any], folder: Path = Path()) -> list[Any]:
     """The MDPs of a built-in name, a Gymnasium id or a file. Lists of values make a grid."""
-    source = folder / Path(name).expanduser() if Path(name).suffix[1:].isalpha() else name
-    return _grid(functools.partial(envs.make, source), parameters, envs.ENVIRONMENTS.get(name))
+    return _grid(_env_factory(name, folder), parameters, envs.ENVIRONMENTS.get(name))
+
+
+def make_family(
+    named: Sequence[tuple[str, Mapping[str, Any]]], folder: Path = Path()
+) -> Callable[..., Any]:
+    """The one environment's factory, or a `file.py:function`, with these parameters fixed."""
+    if len(named) != 1:
+        raise ValueError(f"worst_case searches one family of environments, not {len(named)}.")
+    ((name, parameters),) = named
+    if ".py:" in name:
+        file, _, function = name.rpartition(":")
+        found = run_file(str(folder / Path(file).expanduser()))
+        functions = {key: value for key, value in found.items() if callable(value)}
+        factory = functions[checks.choice(f"function of {file}", function, functions)]
+    else:
+        factory = envs.ENVIRONMENTS.get(name) or _env_factory(name, folder)
+    return functools.partial(factory, **parameters)
 
 
 def make_agents(name: str, parameters: Mapping[str, Any], folder: Path = Path()) -> list[Any]:
@@ -79,22 +107,45 @@ def scheduler(address: str | None) -> Iterator[None]:
         yield
 
 
-def _keywords(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _env_factory(name: str, folder: Path) -> Callable[..., Any]:
+    source = folder / Path(name).expanduser() if Path(name).suffix[1:].isalpha() else name
+    return functools.partial(envs.make, source)
+
+
+def _keywords(table: dict[str, Any], folder: Path, function: str) -> dict[str, Any]:
     valid = [name for name in inspect.signature(run).parameters if name not in ("envs", "agents")]
     for key in table:
-        checks.choice("key", key, ["env", "agent", "gamma", *valid])
+        if key in STUDIES.get(function, ()) and key not in valid:
+            raise ValueError(f"{key} belongs in a table [{function}].")
+        checks.choice("key", key, ["env", "agent", "gamma", *valid, *STUDIES])
     keywords = {key: value for key, value in table.items() if key in valid}
+    keywords |= _study_keywords(table, function)
     if isinstance(keywords.get("seeds"), str):
         keywords["seeds"] = parse_seeds(keywords["seeds"])
     if isinstance(keywords.get("out"), str):
         keywords["out"] = folder / Path(keywords["out"]).expanduser()
     gamma = {"gamma": table["gamma"]} if "gamma" in table else {}
     for kind, make, shared in (("env", make_envs, gamma), ("agent", make_agents, {})):
-        if kind in table:
-            entries = _entries(kind, table[kind])
-            made = [make(name, shared | parameters, folder) for name, parameters in entries]
-            keywords[f"{kind}s"] = [item for items in made for item in items]
+        if kind not in table:
+            continue
+        entries = [(name, shared | own) for name, own in _entries(kind, table[kind])]
+        if (function, kind) == ("worst_case", "env"):
+            keywords["family"] = make_family(entries, folder)
+        else:
+            made = [item for name, parameters in entries for item in make(name, parameters, folder)]
+            keywords[kind if function == "worst_case" else f"{kind}s"] = made
     return keywords
+
+
+def _study_keywords(table: dict[str, Any], function: str) -> dict[str, Any]:
+    if function not in table:
+        for study in (study for study in STUDIES if study in table):
+            command = study.replace("_", "-")
+            raise ValueError(f"Its table [{study}] is for `fastrl {command}` and fr.{study}.")
+        return {}
+    if not isinstance(own := table[function], dict):
+        raise ValueError(f"{function} must be one table, which begins with a line [{function}].")
+    return {checks.choice(f"key of [{function}]", k, STUDIES[function]): own[k] for k in own}
 
 
 def _entries(kind: str, given: Any) -> Iterator[tuple[str, dict[str, Any]]]:

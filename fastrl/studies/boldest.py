@@ -14,7 +14,7 @@ from scipy import optimize, special
 
 ERROR = 0.05
 LEVELS = ERROR * np.array([0.7, 0.2, 0.06, 0.02, 0.01, 0.01])  # Of each attempt to confirm.
-FIRST_RUNS = 6
+FIRST_RUNS = 12
 MARGIN = 4  # The doublings beyond a value at which the scan must find no fault,
 LEAST_SCAN = 10  # and the fewest that it covers.
 FIT_ROUNDS = 3

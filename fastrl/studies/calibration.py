@@ -90,7 +90,7 @@ def calibrate(
             f"confidence, even if none fails. That needs {runs_needed(delta):,} or more."
         )
     budget = {} if _has_budget(search) else {"steps": MOST_STEPS}
-    given = search.cells(envs, agents, search.seeds[:1], **budget)
+    given = search.given(envs, agents, **budget)
     cells = [
         _Calibration(search, cell, axes, parameter, metric, label)
         for cell, axes, label in zip(given, itertools.cycle(search.axes), _labels(given, parameter))

@@ -17,7 +17,8 @@ from fastrl.results.cell import CellInfo
 from fastrl.results.chunks import Chunk
 from fastrl.results.report.export import write_batches
 from fastrl.results.report.text import TextTable, format_number, render
-from fastrl.results.schema import KEPT, MEASURES, RECORDED
+from fastrl.results.schema import KEPT, RECORDED
+from fastrl.results.stats import metrics
 from fastrl.results.store.catalog import checked_folder, merge_cells
 from fastrl.results.tables import RunTables
 from fastrl.running import grids, sweep
@@ -46,8 +47,12 @@ class StudyResults(Results):
         super().__init__(tables)
         self.chosen, self.search, self._title = chosen, search, title
 
-    def choices(self) -> TextTable:
-        """`chosen`, as text. An environment that all rows share goes in the title."""
+    def choices(self) -> str:
+        """`chosen`, as it is printed."""
+        return render(self._chosen_text())
+
+    def _chosen_text(self) -> TextTable:
+        """An environment that all rows share goes in the title."""
         table, title = self.chosen, self._title
         if len(envs := table["env"].unique()) == 1:
             table, title = table.drop_columns("env"), f"{envs[0]}\n{title}"
@@ -59,12 +64,12 @@ class StudyResults(Results):
         return TextTable(header, rows, title, labels=header.index("agent") + 1)
 
     def __repr__(self) -> str:
-        return f"{render(self.choices())}\n\n{super().__repr__()}"
+        return f"{self.choices()}\n\n{super().__repr__()}"
 
     def _repr_html_(self) -> str:
         from fastrl.results.report import page
 
-        return f"{page.table(self.choices())}\n{super()._repr_html_()}"
+        return f"{page.table(self._chosen_text())}\n{super()._repr_html_()}"
 
 
 class Search:
@@ -90,12 +95,8 @@ class Search:
         self.axes = [{"horizon": h, "epsilon": value} for h in horizons for value in epsilons]
         if not isinstance(metric, str | None):
             raise TypeError(f"metric must be the name of a column, not {metric!r}.")
-        self._recorded = [] if metric is None or metric in MEASURES.names else [metric]
-        record = self.options.get("record") or []
-        self.options["record"] = [
-            *([record] if isinstance(record, str) else record),
-            *self._recorded,
-        ]
+        self._metric = metric
+        self._recorded = [] if metric is None or metric in metrics.METRICS else [metric]
         self._exits = ExitStack()
         self._folder: store.Store | None = None
         self._stored: dict[int, list[Chunk]] = defaultdict(list)  # By the keys of their runs.
@@ -127,14 +128,18 @@ class Search:
         ranks = np.arange(start, start + count)
         return first + ranks + np.searchsorted(later - np.arange(len(later)), ranks, side="right")
 
-    def cells(self, envs: Any, agents: Any, seeds: Any, **changes: Any) -> list[CellSpec]:
-        """Checked cells, by default at every horizon and epsilon, as `run` orders them."""
-        return sweep.cells_of(envs, agents, seeds, **self.options | changes)
+    def given(self, envs: Any, agents: Any, **changes: Any) -> list[CellSpec]:
+        """The cells as the caller gave them, checked on one seed and in the order of `run`."""
+        cells = sweep.cells_of(envs, agents, self.seeds[:1], **self.options | changes)
+        for cell in cells if self._recorded else ():
+            offered = [*metrics.METRICS, *RECORDED, *simulation_of(cell).metrics]
+            checks.choice("metric", self._metric, offered)
+        return cells
 
     def trials(self, envs: Any, agents: Any, seeds: Any, **changes: Any) -> list[CellSpec]:
-        """Such cells, without the curves and arrays that only the final runs need."""
+        """Cells without the curves and arrays that only the final runs need."""
         bare = {"checkpoints": 0, "keep": (), "record": self._recorded}
-        return self.cells(envs, agents, seeds, **bare | changes)
+        return sweep.cells_of(envs, agents, seeds, **self.options | bare | changes)
 
     def final(self, given: CellSpec, agent: Any, label: str, **changes: Any) -> CellSpec:
         """The final cell of an agent in place of a checked cell's, with one horizon and epsilon.
@@ -142,17 +147,18 @@ class Search:
         It leaves out what only other agents have to record or keep.
         """
         own = simulation_of(given)
-        changes["record"] = [x for x in own.settings.record if x in (*RECORDED, *own.metrics)]
+        record = [*own.settings.record, *self._recorded]
+        changes["record"] = [x for x in record if x in (*RECORDED, *own.metrics)]
         changes["keep"] = [x for x in own.settings.keep if x in (*KEPT, *own.own_arrays)]
-        (cell,) = self.cells(given.env, agent, self.seeds, **changes)
+        (cell,) = sweep.cells_of(given.env, agent, self.seeds, **self.options | changes)
         return relabelled(cell, given.info.env, label)
 
-    def run(self, cells: list[CellSpec]) -> list[Results]:
-        """Each trial's runs. Those that the folder holds are reused."""
+    def run(self, cells: list[CellSpec], shown: bool = False) -> list[Results]:
+        """Each trial's runs. Those that the folder holds are reused. `shown` allows a bar."""
         infos = [cell.info for cell in cells]
         keys = {key for info in infos for key in np.unique(info.run_keys).tolist()}
         chunks = list(dict.fromkeys(c for key in keys for c in self._stored.get(key, ())))
-        sweep.compute_missing(cells, chunks, self._folder, self._n_jobs, False)
+        sweep.compute_missing(cells, chunks, self._folder, self._n_jobs, shown and self._progress)
         if self._folder:
             self._tried = merge_cells(self._tried, infos)
         return Results(sweep.tables_of(infos, chunks)).cells

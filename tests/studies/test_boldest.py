@@ -39,6 +39,7 @@ def test_a_value_misses_delta_in_at_most_one_search_in_twenty():
     assert stats.binomtest(misses(PLATEAU, 1000), 1000, 0.05, "less").pvalue < 0.05
 
 
+@pytest.mark.slow
 def test_a_search_that_makes_every_attempt_at_five_percent_misses_more(monkeypatch):
     assert misses(PLATEAU, 100) <= 5
     monkeypatch.setattr(boldest, "LEVELS", np.full(30, 0.05))

@@ -9,16 +9,10 @@ import fastrl as fr
 from fastrl.agents import DelayedQ, QLearning, RMax
 from fastrl.simulation.simulation import Simulation
 from fastrl.studies import boldest, calibration
+from tests.studies.binomial import wrong_arm
 
 ARMS = fr.envs.bandit([0.4, 0.6])
 PROMISE = {"epsilon": 0.1, "delta": 0.05, "n_jobs": 1}
-
-
-def wrong_arm(m, worse=0.4, better=0.6):
-    """The chance that the worse arm has more successes in m draws, with half that of a tie."""
-    k = np.arange(m + 1)
-    behind = stats.binom.cdf(k - 1, m, better) + stats.binom.pmf(k, m, better) / 2
-    return stats.binom.pmf(k, m, worse) @ behind
 
 
 def found(results, name="m"):
@@ -82,18 +76,18 @@ def test_the_search_is_stored_resumes_and_never_uses_the_final_seeds(tmp_path, m
         fr.load((call(out=tmp_path / "a"), tmp_path / "a" / "search")[1]).runs["seed"].to_pylist()
     )
     seeds = [*range(100), *sorted(used)[:100:2]]  # Some that the search would have taken.
-    whole, run, left = call(seeds=seeds), Simulation.run, iter(range(9))
+    whole, run, left = call(seeds=seeds), Simulation.run_for, iter(range(9))
 
-    def interrupted(self, seeds):
+    def interrupted(self, *arguments):
         if next(left, None) is None:
             raise KeyboardInterrupt
-        return run(self, seeds)
+        return run(self, *arguments)
 
-    monkeypatch.setattr(Simulation, "run", interrupted)
+    monkeypatch.setattr(Simulation, "run_for", interrupted)
     with pytest.raises(KeyboardInterrupt):
         call(seeds=seeds, out=tmp_path / "b")
     computed = []
-    monkeypatch.setattr(Simulation, "run", lambda self, x: computed.extend(x) or run(self, x))
+    monkeypatch.setattr(Simulation, "run_for", lambda s, x, y: computed.extend(x) or run(s, x, y))
     resumed = call(seeds=seeds, out=tmp_path / "b")
     assert resumed.runs.equals(whole.runs) and resumed.search.equals(whole.search)
     assert fr.load(tmp_path / "b").runs.equals(whole.runs)
@@ -112,6 +106,7 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
 
 
+@pytest.mark.slow
 def test_each_cell_has_its_own_value_whatever_the_others():
     close = fr.envs.bandit([0.45, 0.6], label="close")
     keywords = PROMISE | {"seeds": 100, "bounds": (1, 500), "epsilon": [0.1, lambda mdp: 0.17]}
@@ -148,6 +143,7 @@ def test_under_the_other_criteria(setting):
     assert 0.01 < wrong_arm(*found(results)) <= 0.05
 
 
+@pytest.mark.slow
 def test_an_environment_for_each_seed():
     family = fr.per_seed(lambda seed: fr.envs.bandit(np.roll([0.2, 0.8], seed)))
     (m,) = found(fr.calibrate(family, RMax(), seeds=60, bounds=(1, 16), **PROMISE))

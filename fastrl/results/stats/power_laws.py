@@ -7,11 +7,20 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from fastrl import checks
 from fastrl.results.stats import intervals
 
 RESAMPLES = 1999
 TOLERANCE = 0.1  # A power law fits while no point is surely further from it than this share.
 _LOG_INFINITY = 1e12  # Replaces the logarithm of infinity, so that sums of logarithms stay defined.
+
+
+def checked_level(stat: Any) -> tuple[float | None, str]:
+    """The level of the quantile that `stat` names, or None for the mean, and its name in words."""
+    if isinstance(stat, str):
+        return {"median": 0.5, "mean": None}[checks.choice("stat", stat, ["median", "mean"])], stat
+    level = checks.number("stat", stat, 0, 1, above=True, below=True)
+    return level, f"{level:g} quantile of"
 
 
 def statistic(values: np.ndarray, level: float | None) -> Any:

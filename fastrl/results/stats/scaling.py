@@ -14,7 +14,7 @@ from fastrl.results import Results, plots
 from fastrl.results.report.text import TextTable, render
 from fastrl.results.stats import intervals, metrics
 from fastrl.results.stats.curves import TIME_AXES
-from fastrl.results.stats.power_laws import TOLERANCE, fit_power_law, statistic
+from fastrl.results.stats.power_laws import TOLERANCE, checked_level, fit_power_law, statistic
 from fastrl.results.stats.series import ScalingSeries, curve_series, kind_of, series_of
 
 if TYPE_CHECKING:
@@ -104,11 +104,7 @@ def fit_scaling(
 ) -> Scaling:
     """See `Results.scaling`."""
     intervals.tail_probability(confidence)
-    if isinstance(stat, str):
-        level = {"median": 0.5, "mean": None}[checks.choice("stat", stat, ["median", "mean"])]
-    else:
-        level = checks.number("stat", stat, 0, 1, above=True, below=True)
-        stat = f"{level:g} quantile of"
+    level, stat = checked_level(stat)
     ends = None if within is None else checks.pair("within", within, finite=False)
     if by in TIME_AXES:
         lines = curve_series(results, metric, by, level, ends)
