@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastrl import MDP
+from fastrl.envs import garnet
 
 
 def random_mdp(seed, gamma=None):
@@ -55,3 +56,14 @@ def random_mdp(seed, gamma=None):
         return MDP(transitions, reward[..., 0], **options)
     done = rng.random(shape) < rng.choice([0, 0.25])
     return MDP.from_columns(state, action, next_state, probability, reward, done=done, **options)
+
+
+def weakly_joined(n_states, probability, gamma=0.5):
+    """Two Garnets of one action, each state of which leads to its twin with this probability."""
+    half = garnet(n_states, 1, 5).outcomes
+    state = np.tile(np.r_[np.arange(n_states).repeat(5), np.arange(n_states)], (2, 1))
+    ahead = np.r_[half.next_state, np.arange(n_states) + n_states]
+    chance = np.r_[half.probability * (1 - probability), np.full(n_states, probability)]
+    offset = np.array([[0], [n_states]])
+    ahead = (ahead + offset) % (2 * n_states)
+    return MDP.from_columns(state + offset, 0, ahead, chance, state / n_states, gamma)

@@ -24,6 +24,7 @@ from fastrl_kernels.components import policy_iteration
 from fastrl_kernels.hooks import MIXED
 from fastrl_kernels.leaping.leap import leap, new_leaper
 from fastrl_kernels.scoring.scorer import mistake_level
+from tests.random_mdps import weakly_joined
 
 FOREVER = 2**62
 
@@ -146,9 +147,11 @@ def test_the_scorer_polls_within_one_verdict():
         mistake_level(*args)
 
 
-def test_a_leap_polls_within_one_elimination():
-    outcomes = fr.envs.garnet(500, 1, 5).outcomes
-    args = np.zeros(500, np.int32), np.full(500, 10**12), FOREVER, 0, FOREVER, FOREVER
+@pytest.mark.parametrize("method", ["elimination", "odometer"])
+def test_a_leap_polls_before_it_ends(method):
+    mdp = weakly_joined(400, 1e-9) if method == "elimination" else fr.envs.garnet(50_000, 1, 5)
+    outcomes, n = mdp.outcomes, mdp.n_states
+    args = np.zeros(n, np.int32), np.full(n, 10**12), FOREVER, 0, FOREVER, FOREVER
     with pytest.raises(Stopped), stop_when(lambda: True):
         leap(outcomes, new_leaper(outcomes), *args, np.ones(4, np.uint64))
 

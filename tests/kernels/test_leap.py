@@ -18,7 +18,8 @@ LEVEL = 1e-3
 class Leaps:
     """Calls the leap on one policy, and checks what every call must satisfy."""
 
-    def __init__(self, mdp, action=0, seed=0):
+    def __init__(self, mdp, action=0, seed=0, kernel=leap):
+        self.kernel = kernel
         self.outcomes, self.leaper = mdp.outcomes, new_leaper(mdp.outcomes)
         self.action = np.full(mdp.n_states, action, np.int32)
         self.rng = np.random.SFC64(seed).state["state"]["state"]
@@ -31,7 +32,7 @@ class Leaps:
         left = np.full(self.action.size, room, np.int64)
         args = self.action, left, allowance, int(state), int(steps), int(episodes), self.rng
         with np.errstate(all="ignore"):
-            n, end, self.wait = leap(self.outcomes, self.leaper, *args)
+            n, end, self.wait = self.kernel(self.outcomes, self.leaper, *args)
         acted = np.zeros(left.size + 1, bool)
         acted[self.leaper.visited[:n]] = True
         counts = self.leaper.counts * acted[self.source]
@@ -109,8 +110,12 @@ def least_p(first, second):
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_leap_and_then_steps_equal_steps_alone(case):
-    mdp, room, budgets = CASES[case]
-    leaps, rng, n = Leaps(mdp), np.random.default_rng(1), 1500
+    assert p_against_walks(*CASES[case]) > LEVEL
+
+
+def p_against_walks(mdp, room, budgets, kernel=leap, n=1500):
+    """Compare a call, and steps from there to the end, with steps alone."""
+    leaps, rng = Leaps(mdp, kernel=kernel), np.random.default_rng(1)
     leapt, *rest = map(np.array, zip(*(leaps(room, **budgets) for _ in range(n)), strict=True))
     counts, end = walk(mdp.outcomes, leaps.action, *rest, rng)
     start = np.zeros(n, int), np.full((n, mdp.n_states), room)
@@ -121,7 +126,7 @@ def test_a_leap_and_then_steps_equal_steps_alone(case):
         return np.column_stack([counts, counts.sum(axis=1), np.eye(mdp.n_states)[end]])
 
     assert leapt.sum() > 0.15 * plain.sum()
-    assert least_p(measures(leapt + counts, end), measures(plain, plain_end)) > LEVEL
+    return least_p(measures(leapt + counts, end), measures(plain, plain_end))
 
 
 @pytest.mark.parametrize(
@@ -137,11 +142,12 @@ def test_counts_are_a_path_within_all_limits(seeds):
             leaps(room, rng.choice(mdp.outcomes.start_state), steps, episodes)
 
 
-def test_scratch_left_by_other_calls_changes_nothing():
-    mdp = fr.envs.garnet(12, 1, 3)
+@pytest.mark.parametrize("n", [12, 200], ids=["elimination", "odometer"])
+def test_scratch_left_by_other_calls_changes_nothing(n):
+    mdp = fr.envs.garnet(n, 1, 3)
     clean, dirty = Leaps(mdp), Leaps(mdp)
     for array in dirty.leaper:
-        array[:] = np.random.default_rng(0).integers(12, size=array.size)
+        array[:] = np.random.default_rng(0).integers(n, size=array.size)
     np.testing.assert_equal(clean(10**9), dirty(10**9))
 
 
@@ -165,12 +171,13 @@ def test_means_and_repeats_equal_those_of_a_matrix_inverse():
     np.testing.assert_allclose(nodes["time"][1:], [nodes["rate"].sum(), *inverse.sum(axis=1)])
 
 
-def test_visits_in_a_trillion_steps_follow_the_central_limit_theorem():
-    mdp, steps = fr.envs.garnet(30, 1, 5), 10**12
+@pytest.mark.parametrize("n", [15, 60], ids=["elimination", "odometer"])
+def test_visits_in_a_trillion_steps_follow_the_central_limit_theorem(n):
+    mdp, steps = fr.envs.garnet(n, 1, 5), 10**12
     leaps, P = Leaps(mdp), mdp.transitions[:, 0]
     share = np.linalg.matrix_power(P, 4096)[0]
     seen = share > 1e-9
-    fundamental = np.linalg.inv(np.eye(30) - P + share)
+    fundamental = np.linalg.inv(np.eye(n) - P + share)
     variance = share * (2 * fundamental.diagonal() - 1 - share)
     visits = np.array(
         [leaps.add_up(leaps(FOREVER, steps=steps)[0], leaps.source) for _ in range(2000)]
@@ -230,5 +237,5 @@ def test_a_long_sparse_chain_costs_in_proportion():
 
 def test_a_class_beyond_the_allowance_is_declined_within_it():
     leaps = Leaps(fr.envs.garnet(2000, 1, 5))
-    assert not leaps(10**12, allowance=10**6)[0].any()
-    assert leaps.leaper.work[0] < 10**6
+    assert not leaps(10**12, allowance=5 * 10**5)[0].any()
+    assert leaps.leaper.refused[0] and leaps.leaper.work[0] < 5 * 10**5

@@ -96,6 +96,31 @@ def test_leaping_matches_stepping_in_distribution(agent, kind, budget):
     assert least_p(agent, kind, budget) > LEVEL
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("budget", [{"steps": 3 * 10**6}, {"episodes": 150_000}, SETTLE], ids=str)
+def test_leaping_matches_stepping_on_a_chain_too_connected_to_eliminate(budget):
+    garnet = fr.envs.garnet(40, 1, 8).outcomes
+    state = np.arange(40).repeat(8)
+    columns = state, 0, garnet.next_state, garnet.probability, garnet.reward
+    mdp = fr.MDP.from_columns(*columns, 0.5, done=np.arange(320) % 21 == 0, start=np.ones(40) / 40)
+    agent, settings = RMax(m=15_000), {"epsilon": 0.02} | budget
+    settings["checkpoints"] = [50_000 if "episodes" in budget else 10**6]
+
+    def table(seeds, leap):
+        results = fr.run(mdp, agent, seeds=seeds, keep="visits", leap=leap, n_jobs=1, **settings)
+        totals = [results.runs[name].to_numpy() for name in ("reward", "steps", "episodes")]
+        return np.column_stack([*totals, results.array("visits")[:, :, 0]])
+
+    assert leaped_share(mdp, agent, **settings) > 0.2
+    p = stats.ks_2samp(table(range(1000, 1060), True), table(30, False)).pvalue
+    assert p.size * p.min() > LEVEL
+
+
+def test_a_well_connected_task_of_many_states_settles():
+    mdp = fr.envs.garnet(800, 1, 5, gamma=0.5)
+    assert runs_of(mdp, RMax(m=10**9), 1, **SETTLE)["status"] == ["settled"]
+
+
 @numba.njit
 def biased_leap(outcomes, leaper, action, room, allowance, state, steps, episodes, rng):
     """The real leap, after which 1 in 100 of each pair's first outcome becomes its second."""

@@ -10,6 +10,7 @@ from numba.core.compiler import Compiler
 
 import fastrl as fr
 from fastrl_kernels.compiler.jit import entry
+from tests.random_mdps import weakly_joined
 from tests.running.support import P, Q, R, T
 
 HUGE = fr.agents.RMax(m=10**12)
@@ -77,7 +78,7 @@ def test_rewards_at_the_limits_give_the_same_runs_and_intervals(agent, scale):
 
 @pytest.mark.parametrize("kind", [fr.agents.DelayedQ, fr.agents.RMax])
 def test_a_run_that_must_leap_and_cannot_ends(kind):
-    large = fr.envs.garnet(2000, seed=0, gamma=0.5)
+    large = weakly_joined(2000, 1e-8)  # It mixes slowly, and fills in under elimination.
     results = fr.run(large, kind(m=10**10), seeds=1, until="settled", epsilon=0.1)
     assert results.runs["status"].to_pylist() == ["cannot_leap"]
     assert results.summary()["unfinished"].to_pylist() == [1]

@@ -88,22 +88,28 @@ def transition(model: PolicyModel, state: int, outcome: int) -> tuple[int, float
 def find_reachable(
     model: PolicyModel, nodes: np.ndarray, here: int, room: np.ndarray, restarts: int
 ) -> tuple[int, int]:
-    """Number what can be reached through states with room. Returns the nodes and outcomes."""
+    """Number what can be reached through states with room. Returns the nodes and outcomes.
+
+    Until `connect`, each node's `n_in` and `n_out` count outcomes.
+    """
     nodes[ORIGIN].state, nodes[ORIGIN].room = -1, 0
-    nodes[HERE].state, model.node_of[here] = here, HERE
+    nodes[HERE].state, nodes[HERE].n_in, model.node_of[here] = here, 0, HERE
     i, n, n_outcomes = HERE, HERE + 1, 0
     while i < n:
         state = nodes[i].state
         nodes[i].room = room[state] if state < room.size else restarts
+        nodes[i].n_out = 0
         if nodes[i].room > 0:
             first, last = outcome_range(model, state)
+            nodes[i].n_out = last - first
             n_outcomes += last - first
             for outcome in range(first, last):
                 target = transition(model, state, outcome)[0]
                 known = model.node_of[target]
                 if known >= n or nodes[known].state != target:
-                    nodes[n].state, model.node_of[target] = target, n
+                    nodes[n].state, nodes[n].n_in, model.node_of[target] = target, 0, n
                     n += 1
+                nodes[model.node_of[target]].n_in += 1
         i += 1
     return n, n_outcomes
 

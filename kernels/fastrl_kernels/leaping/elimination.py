@@ -30,12 +30,13 @@ def eliminate(chain: Chain, root: int, most_paths: int) -> tuple[int, int]:
     """Eliminate all but the origin, the root and the stops. Returns a status and the paths added.
 
     Nodes with few paths through them go first (Markowitz's rule, by a rising limit), which keeps
-    the graph sparse. A node that cannot be left, the last of a closed class, becomes a stop.
+    the graph sparse. A node that cannot be left, the last of a closed class, becomes a stop. It
+    gives up once the paths so far, and a fair part of those through the rest, exceed `most_paths`.
     """
     nodes, order = chain.nodes, chain.order
-    n_paths, limit, waiting = 0, 1, True
+    n_paths, limit, waiting = 0, 1, 1
     while waiting:
-        waiting = False
+        waiting = 0
         for i in range(chain.used[1], nodes.size):
             j = order[i]
             node = nodes[j]
@@ -43,7 +44,7 @@ def eliminate(chain: Chain, root: int, most_paths: int) -> tuple[int, int]:
                 continue
             size = node.n_in * node.n_out
             if size > limit:
-                waiting = True
+                waiting += 1
                 continue
             if n_paths + size > most_paths:
                 return TOO_COSTLY, n_paths
@@ -58,6 +59,8 @@ def eliminate(chain: Chain, root: int, most_paths: int) -> tuple[int, int]:
             n_paths += size
             order[i], order[chain.used[1]] = order[chain.used[1]], j
             chain.used[1] += 1
+        if n_paths + waiting * limit // 4 > most_paths:
+            return TOO_COSTLY, n_paths
         limit += 1 + limit // 3
     _prune_edges(chain, nodes[ORIGIN])
     _prune_edges(chain, nodes[root])

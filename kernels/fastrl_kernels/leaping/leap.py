@@ -1,8 +1,8 @@
 """Draw how often each outcome occurs in a long stretch of a fixed policy, without taking its steps.
 
-A call makes leaps for as long as they beat stepping. Each goes to one state, the root, and returns
-to it many times, unless it first arrives at one of the states chosen as stops. Its cost does not
-depend on its length. docs/leaping.md gives the method in full.
+A call makes leaps for as long as they beat stepping, each by the cheaper of two methods. State
+elimination suits chains that stay sparse under it, however slowly they mix. The odometer suits
+chains that mix fast, however they are connected. docs/leaping.md gives both in full.
 
 Work is counted, never timed, so that a run depends on its seed alone. Its unit is one plain step.
 """
@@ -42,16 +42,18 @@ from fastrl_kernels.leaping.limits import (
     safe_returns,
     stops_before_root,
 )
+from fastrl_kernels.leaping.mixing import Graph, mix, new_graph
+from fastrl_kernels.leaping.odometer import Forecast, draw_walk, forecast, pass_work, sweeps_within
 from fastrl_kernels.outcomes import Outcomes
 from fastrl_kernels.random.rng import uniform
 
 # The work of a leap apart from its chain; of a pass over an edge or a path; and of a draw.
 LEAP_WORK, EDGE_WORK, PATH_WORK, DRAW_WORK = 100, 6, 2, 8
-MOST_WORK = 2**26  # No leap costs much more, and a call ends once it has spent a 16th of this.
+MOST_WORK = 2**29  # No leap costs much more.
+CALL_WORK = 2**22  # A call begins no further leap once it has spent this.
 MOST_EDGES = 2**21  # Elimination fills the graph up to this size, at 64 bytes an edge.
-STEPS_AFTER_STOP = (
-    32  # Plain steps after a stop, which is likely to be a rare state and so a poor root.
-)
+USUAL_SWEEPS = 12  # A chain that mixes fast needs about so many.
+STEPS_AFTER_STOP = 32  # A stop is likely to be a rare state, and so a poor root.
 
 
 class Leaper(NamedTuple):
@@ -117,27 +119,91 @@ def leap(
         n, n_outcomes = find_reachable(model, nodes, state, room, restarts)
         spent = leaper.work[0]
         leaper.work[0] += LEAP_WORK + n_outcomes
-        if nodes[HERE].room == 0 or max_steps == 0 or spent > MOST_WORK // 16:
+        if nodes[HERE].room == 0 or max_steps == 0 or spent > CALL_WORK:
             wait = 1
             break
         if max_steps < ROOM_FACTOR * n or max_steps < 2 * last_work:
             wait = max_steps
             break
-        chain, root = _plan_leap(model, nodes[:n], n_outcomes, max_steps, max_work, leaper.work)
-        steps, end, leaper.refused[0] = 0, HERE, root < 0
-        if root >= 0:
-            end = draw_ends(chain, root, safe_returns(chain, root, max_steps), rng)
-            steps = draw_counts(chain, root, restart, max_steps, rng)
-            if steps >= 0:  # Otherwise it exceeded a room, and is discarded.
-                n_visited, restarted = _count_outcomes(chain, model, leaper, n_visited, room, rng)
-                state, max_steps = nodes[end].state, max_steps - steps
-                restarts -= restarted
+        steps, end, n_visited = _leap_once(
+            model, nodes[:n], n_outcomes, leaper, n_visited, max_steps, max_work, rng
+        )
+        for i in range(HERE, n if steps or end != HERE else 0):
+            if nodes[i].state == restart:
+                restarts -= nodes[i].visits
+            else:
+                room[nodes[i].state] -= nodes[i].visits
+        state, max_steps = nodes[end].state, max_steps - steps
         last_work = leaper.work[0] - spent
         if steps < last_work:
             wait = 2 * last_work
         elif nodes[end].stop:
             wait = STEPS_AFTER_STOP
     return n_visited, _draw_start(outcomes, rng) if state == restart else state, wait
+
+
+@inline_kernel
+def _leap_once(
+    model: PolicyModel,
+    nodes: np.ndarray,
+    n_outcomes: int,
+    leaper: Leaper,
+    n_visited: int,
+    max_steps: int,
+    max_work: int,
+    rng: np.ndarray,
+) -> tuple[int, int, int]:
+    """Leap by the cheaper method, if at all. Returns the steps, the last node and `n_visited`.
+
+    Neither's cost is known beforehand, so they take turns at planning within a rising allowance.
+    The choice is made before any move is drawn: one that depended on them would bias the run.
+    """
+    work, sweep_work = leaper.work, n_outcomes + nodes.size
+    allowance = min(int(pass_work(n_outcomes, float(nodes.size), 0.0, USUAL_SWEEPS)), max_work)
+    mixed, sweeps, graph = False, 0, None
+    eliminates = allowance == max_work or _likely_paths(nodes) <= _most_paths(n_outcomes, allowance)
+    while True:
+        if eliminates:
+            chain, root = _plan_leap(model, nodes, n_outcomes, max_steps, allowance, work)
+            if root >= 0:
+                end = draw_ends(chain, root, safe_returns(chain, root, max_steps), rng)
+                steps = draw_counts(chain, root, model.action.size, max_steps, rng)
+                if steps < 0:  # It exceeded a room, and is discarded.
+                    return 0, HERE, n_visited
+                return steps, end, _count_outcomes(chain, model, leaper, n_visited, rng)
+        if allowance == max_work:
+            leaper.refused[0] = True
+            return 0, HERE, n_visited
+        allowance, eliminates = min(4 * allowance, max_work), True
+        if graph is None:
+            graph = new_graph(model, nodes, n_outcomes)
+            work[0] += 3 * sweep_work
+        if not mixed:
+            work[0] -= sweeps * sweep_work // 2
+            mixed, sweeps = mix(graph, sweeps, sweeps_within(allowance, n_outcomes, nodes.size))
+            work[0] += sweeps * sweep_work // 2
+        if mixed:
+            plan = forecast(graph, nodes, model.action.size, sweeps, max_steps)
+            if plan.steps < min(plan.work, allowance):
+                return 0, HERE, n_visited
+            if plan.work <= allowance:
+                return leap_by_odometer(
+                    graph, plan, model, nodes, leaper, n_visited, max_steps, rng
+                )
+
+
+@inline_kernel
+def _most_paths(n_outcomes: int, max_work: int) -> int:
+    return (max_work - EDGE_WORK * n_outcomes) // (3 * PATH_WORK + DRAW_WORK)
+
+
+@inline_kernel
+def _likely_paths(nodes: np.ndarray) -> int:
+    """A quick guess at the paths that elimination adds: twice those through each node now."""
+    n, paths = nodes.size, 0
+    for i in range(HERE + 1, n):
+        paths += 2 * nodes[i].n_in * nodes[i].n_out
+    return min(paths, int(n * 1.0 * n * n / 8))
 
 
 @inline_kernel
@@ -153,7 +219,7 @@ def _plan_leap(
 
     Each choice needs the means that an elimination gives, and then calls for another.
     """
-    most_paths = (max_work - EDGE_WORK * n_outcomes) // (3 * PATH_WORK + DRAW_WORK)
+    most_paths = _most_paths(n_outcomes, max_work)
     chain = _new_chain(nodes, 3 * (n_outcomes + nodes.size))
     root, chosen, stopped = HERE, False, False
     reset_stops(chain)
@@ -193,31 +259,56 @@ def _new_chain(nodes: np.ndarray, capacity: int) -> Chain:
 
 @noalloc_kernel
 def _count_outcomes(
-    chain: Chain,
-    model: PolicyModel,
-    leaper: Leaper,
-    n_visited: int,
-    room: np.ndarray,
-    rng: np.ndarray,
-) -> tuple[int, int]:
-    """Share each edge's count among its outcomes. Returns the states visited and the restarts."""
-    restarts = 0
+    chain: Chain, model: PolicyModel, leaper: Leaper, n_visited: int, rng: np.ndarray
+) -> int:
+    """Share each edge's count among its outcomes. Returns the number of states visited."""
     for i in range(HERE, chain.nodes.size):
-        state, visits = chain.nodes[i].state, chain.nodes[i].visits
-        if state == room.size:
-            restarts = visits
-        elif visits:
-            room[state] -= visits
-            known = leaper.place[state] < n_visited and leaper.visited[leaper.place[state]] == state
-            if not known:
-                leaper.visited[n_visited], leaper.place[state] = state, n_visited
-                n_visited += 1
+        state = chain.nodes[i].state
+        if chain.nodes[i].visits and state < model.action.size:
+            n_visited = _list_state(model, leaper, n_visited, state)
             first, last = outcome_range(model, state)
             for o in range(first, last):
                 target, prob = transition(model, state, o)
-                count = split_count(find(chain, np.uint32(i), model.node_of[target]), prob, rng)
-                leaper.counts[o] = leaper.counts[o] + count if known else count
-    return n_visited, restarts
+                edge = find(chain, np.uint32(i), model.node_of[target])
+                leaper.counts[o] += split_count(edge, prob, rng)
+    return n_visited
+
+
+@alloc_kernel
+def leap_by_odometer(
+    graph: Graph,
+    plan: Forecast,
+    model: PolicyModel,
+    nodes: np.ndarray,
+    leaper: Leaper,
+    n_visited: int,
+    max_steps: int,
+    rng: np.ndarray,
+) -> tuple[int, int, int]:
+    """Draw the walk, and add up its outcomes. Returns the steps, the last node and `n_visited`."""
+    counts, end, steps, passes = draw_walk(graph, plan, max_steps, rng)
+    leaper.work[0] += int(passes * plan.pass_work)
+    for i in range(HERE, nodes.size):
+        state = nodes[i].state
+        nodes[i].visits, nodes[i].stop = nodes[i].room - plan.room[i], i == end
+        if nodes[i].visits and state < model.action.size:
+            n_visited = _list_state(model, leaper, n_visited, state)
+            first, last = outcome_range(model, state)
+            for o in range(first, last):
+                leaper.counts[o] += counts[graph.first[i] + o - first]
+    return steps, end, n_visited
+
+
+@inline_kernel
+def _list_state(model: PolicyModel, leaper: Leaper, n_visited: int, state: int) -> int:
+    """Put a state in `visited` with counts of 0, unless it is there. Returns the list's length."""
+    if leaper.place[state] < n_visited and leaper.visited[leaper.place[state]] == state:
+        return n_visited
+    leaper.visited[n_visited], leaper.place[state] = state, n_visited
+    first, last = outcome_range(model, state)
+    for o in range(first, last):
+        leaper.counts[o] = 0
+    return n_visited + 1
 
 
 @inline_kernel
