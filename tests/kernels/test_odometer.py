@@ -1,6 +1,7 @@
 """The leap by odometer: alone on small chains against plain walks, and as `leap` chooses it."""
 
 import functools
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -167,3 +168,15 @@ def test_a_chain_that_only_seems_to_mix_is_left_to_elimination():
     """Within each half it mixes at once. A walk across it would take 10^9 steps."""
     visits = work_of(Leaps(weakly_joined(60, 1e-9)), 10**15)[0]
     assert visits[:60].sum() / visits.sum() == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("method", ["odometer", "elimination"])
+def test_memory_is_in_proportion_and_is_given_back(method):
+    mdp = fr.envs.garnet(3000, 1, 5) if method == "odometer" else weakly_joined(60, 1e-9)
+    leaps = Leaps(mdp)
+    leaps(10**12)
+    tracemalloc.start()
+    leaps(10**12)
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < 10**4 and 10**5 < peak < 5 * 10**6

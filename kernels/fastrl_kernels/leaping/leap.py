@@ -142,7 +142,7 @@ def leap(
     return n_visited, _draw_start(outcomes, rng) if state == restart else state, wait
 
 
-@inline_kernel
+@alloc_kernel
 def _leap_once(
     model: PolicyModel,
     nodes: np.ndarray,
@@ -206,7 +206,7 @@ def _likely_paths(nodes: np.ndarray) -> int:
     return min(paths, int(n * 1.0 * n * n / 8))
 
 
-@inline_kernel
+@alloc_kernel
 def _plan_leap(
     model: PolicyModel,
     nodes: np.ndarray,
