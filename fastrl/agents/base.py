@@ -18,7 +18,7 @@ from fastrl.agents.parameters import cleaned, parameter
 from fastrl.agents.task import Task
 from fastrl.mdp.arguments import checked_tags
 
-PYTHON_METHODS = ("check", "defaults", "setup")  # The others are compiled.
+PYTHON_METHODS = ("check", "defaults", "setup", "can_leap")  # The others are compiled.
 
 
 class Facts(NamedTuple):
@@ -69,6 +69,7 @@ class Agent(_Dataclass):
         criteria: Those for which it has a form, or () if it runs under any.
         one_state: Whether it is for bandits only.
         metrics: The names of its own numbers, which `record` may ask for.
+        settles: False if its `room` is only for leaps, and it never stops learning.
         checked: If false, its methods are inlined, do not check indices and cannot allocate.
         by_stage_default: When it acts by stage under a finite horizon, if `by_stage` is not given:
             "never", "if_needed" (at gamma 1 or with `delta`), "always", or "own" if it keeps its
@@ -94,6 +95,7 @@ class Agent(_Dataclass):
     name: ClassVar[str] = ""
     criteria: ClassVar[tuple[str, ...]] = ()
     one_state: ClassVar[bool] = False
+    settles: ClassVar[bool] = True
     checked: ClassVar[bool] = True
     metrics: ClassVar[tuple[str, ...]] = ()
     by_stage_default: ClassVar[str] = "never"
@@ -147,6 +149,10 @@ class Agent(_Dataclass):
 
     def setup(self, task: Task) -> None:
         """Set the attributes with which every run on this task begins."""
+
+    def can_leap(self, task: Task) -> bool:
+        """Whether its `absorb`, if it has one, holds on this task with these parameters."""
+        return True
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some parameters, the label or the tags changed.

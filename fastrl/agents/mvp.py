@@ -42,6 +42,7 @@ class MVP(Agent):
         "O(outcomes + HSA)",
     )
     criteria = ("finite_horizon",)
+    settles = False
     checked = False
     by_stage_default = "own"
 
@@ -85,3 +86,14 @@ class MVP(Agent):
             return QUIET
         self.triggered = False
         return self.planner.plan(rng)
+
+    def room(self, s: int, a: int, h: int) -> int:
+        n, last = self.model.count(self.model.row(s, h), a), 0
+        while last < n:  # The last count before a power of 2.
+            last = 2 * last + 1
+        return 0 if self.triggered else last - n
+
+    def absorb(self, s: int, a: int, r: float, s2: int, done: bool, count: int, h: int) -> None:
+        row = self.model.row(s, h)
+        self.model.add(row, a, r, s2, done, count)
+        self.theta[row, a] += count * r

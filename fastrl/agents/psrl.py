@@ -42,6 +42,7 @@ class PSRL(Agent):
         "O(A), and a draw and a plan for each episode",
         "O(outcomes + HSA)",
     )
+    settles = False
     checked = False
     by_stage_default = "own"
 
@@ -77,6 +78,11 @@ class PSRL(Agent):
         toolkit.require_discount(self, task)
         found["period"] = round(1 / (1 - task.gamma)) if self.resample == "period" else self.period
         return found | {"epsilon1": toolkit.planning_accuracy(task, 1e-3)}
+
+    def can_leap(self, task: Task) -> bool:
+        return (
+            task.criterion != "finite_horizon" and self.resample == "doubling" and not self.period
+        )
 
     def setup(self, task: Task) -> None:
         untried = toolkit.initial_values(self, task, 0.0)
@@ -129,11 +135,17 @@ class PSRL(Agent):
             return QUIET if done else self.arrive(s2, rng)
         return QUIET
 
+    def room(self, s: int, a: int) -> int:
+        return max(max(2 * self.counts_at_draw[s, a], 1) - self.posterior.count(s, a), 0)
+
+    def absorb(self, s: int, a: int, r: float, s2: int, done: bool, count: int) -> None:
+        self.posterior.add_many(s, a, r, s2, done and not self.restarts, count)
+
     def arrive(self, s: int, rng: toolkit.Random) -> int:
         first, stop = self.q.candidates(s)
         doubled = False
         for a in range(first, stop):
-            if toolkit.rarely(self.posterior.count(s, a) >= max(2 * self.counts_at_draw[s, a], 1)):
+            if toolkit.rarely(self.room(s, a) == 0):
                 doubled |= self.q.greedy_chance(s, a) > 0
         if not toolkit.rarely(self.steps_left == 0 or (self.on_doubling and doubled)):
             return QUIET

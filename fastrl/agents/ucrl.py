@@ -31,6 +31,7 @@ class UCRL(Agent):
     """
 
     criteria = ("average",)
+    settles = False
     checked = False
 
     delta: float = toolkit.failure_probability(0.05)
@@ -67,16 +68,23 @@ class UCRL(Agent):
         if toolkit.rarely(done):  # It leads to the next start, which is not yet known.
             self.last_s, self.last_a, self.last_r = s, a, r
             return QUIET
-        self.count(s, a, r, s2)
+        self.count(s, a, r, s2, 1)
         return self.arrive(s2, rng)
 
     def begin_episode(self, s: int, rng: toolkit.Random) -> int:
         if self.last_s >= 0:
-            self.count(self.last_s, self.last_a, self.last_r, s)
+            self.count(self.last_s, self.last_a, self.last_r, s, 1)
         return self.arrive(s, rng)
 
-    def count(self, s: int, a: int, r: float, s2: int) -> None:
-        self.model.add(s, a, r, s2, False, 1)
+    def room(self, s: int, a: int) -> int:
+        return max(self.limit[s, a] - self.model.count(s, a), 0)
+
+    def absorb(self, s: int, a: int, r: float, s2: int, done: bool, count: int) -> None:
+        self.t += count
+        self.count(s, a, r, s2, count)
+
+    def count(self, s: int, a: int, r: float, s2: int, n: int) -> None:
+        self.model.add(s, a, r, s2, False, n)
 
     def arrive(self, s: int, rng: toolkit.Random) -> int:
         first, stop = self.q.candidates(s)

@@ -55,6 +55,9 @@ class UCRL2(UCRL):
                 raise ValueError(f'{self.name} takes {name} only with criterion="discounted".')
         return found
 
+    def can_leap(self, task: Task) -> bool:
+        return task.criterion != "finite_horizon"
+
     def set_up_planner(self, task: Task) -> None:
         # Two of these are None, so that the branches of the other forms are not compiled.
         self.average, self.episodic, self.discounted = (
@@ -104,6 +107,13 @@ class UCRL2(UCRL):
             return UCRL.begin_episode(self, s, rng)
         self.plan(rng)
         return ANYWHERE
+
+    def absorb(self, s: int, a: int, r: float, s2: int, done: bool, count: int) -> None:
+        if self.average is not None:
+            UCRL.absorb(self, s, a, r, s2, done, count)
+        if self.discounted is not None:
+            self.t += count
+            self.model.add(s, a, r, s2, done, count)
 
     def update(self, s: int, a: int, reward: float, radius: float) -> None:
         if self.average is not None or self.episodic is not None:

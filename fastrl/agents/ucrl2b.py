@@ -39,9 +39,9 @@ class UCRL2B(UCRL):
     def confidence_sets(self, task: Task) -> Any:
         return toolkit.BernsteinSets(task, self.model, 2 * self.scale, 6 * self.scale)
 
-    def count(self, s: int, a: int, r: float, s2: int) -> None:
-        self.model.add(s, a, r, s2, False, 1)
-        self.squares[toolkit.index(s), toolkit.index(a)] += (r - self.r_max) ** 2
+    def count(self, s: int, a: int, r: float, s2: int, n: int) -> None:
+        self.model.add(s, a, r, s2, False, n)
+        self.squares[toolkit.index(s), toolkit.index(a)] += n * (r - self.r_max) ** 2
 
     def widths(self, s: int, a: int, n: int) -> tuple[float, float]:
         radius = math.log(6 * self.S * self.A * (n / self.delta)) / n

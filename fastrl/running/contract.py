@@ -17,8 +17,8 @@ from fastrl.simulation.layout import StateLayout, type_text
 from fastrl.simulation.settings import Settings
 from fastrl.simulation.simulation import Simulation
 from fastrl.simulation.tracing import trace
-from fastrl_kernels.compiler.jit import entry
-from fastrl_kernels.engine.replay import replay
+from fastrl_kernels.compiler.jit import entry, records
+from fastrl_kernels.engine import replay
 
 _EPSILON = 0.1
 _HORIZON = 5  # For an agent that needs one.
@@ -44,7 +44,7 @@ def check_agent(
     - It takes only allowed actions, and those that its stated policy can take.
     - It reports each change of policy, so that its mistakes equal a count made from scratch.
     - If it says that it has settled, its policy never changes again.
-    - Its `absorb` does what so many calls of `observe` do.
+    - Its `absorb` does what so many calls of `observe` do, and they leave `stopped` as it was.
     - With a generative model: it learns the same however `receive` is given a request's samples.
     - Unless `learns` is false: it ends up better than acting at random.
 
@@ -168,21 +168,42 @@ def _check_settling(case: _Case) -> None:
 
 def _check_absorbing(case: _Case) -> None:
     """Give two copies the same samples. One absorbs all that fit, and the other observes some."""
-    cell, outcomes, rng = case.cell(1), case.mdp.outcomes, np.random.default_rng(0)
+    cell, rng = case.cell(1), np.random.default_rng(0)
     copies = cell.new_kernel(), cell.new_kernel()
-    if case.horizon or not copies[0].has_absorb:  # Runs with a horizon never leap.
+    if not copies[0].has_absorb:
         return
-    chosen = rng.integers(outcomes.reward.size, size=2000)
-    pairs = np.searchsorted(outcomes.first, chosen, "right") - 1
-    counts = 2 ** (40 * rng.random(chosen.size) ** 3)  # Mostly few, and some beyond any room.
-    script = np.column_stack([pairs, chosen, counts.astype(np.int64)])
-    kernel = entry(replay, key=type_text(StateLayout(copies[:1]).type_key))
-    logs, state = np.zeros((2, len(script), 2)), rng.integers(2**63, size=4, dtype=np.uint64)
+    script = _script(cell, copies[0], rng)
+    kernel = entry(replay.replay, key=type_text(StateLayout(copies[:1]).type_key))
+    logs, state = np.zeros((2, len(script), 4)), rng.integers(2**63, size=4, dtype=np.uint64)
     with np.errstate(all="ignore"):  # With the jit off, the generator's sums wrap.
         for agent, observed, log in zip(copies, (0, 64), logs, strict=True):
-            kernel(agent, outcomes, script, observed, state.copy(), log)
+            kernel(agent, script, observed, state.copy(), log)
+    fault = "changes its answer to `stopped` on samples that fit in a pair's `room`"
+    case.require(not logs[..., replay.STOP_CHANGED].any(), fault)
+    fault = "shares a pair's samples between stages, so it must give them all the same `room`"
+    case.require(not logs[..., replay.OTHER_ROOM_CHANGED].any(), fault)
     same = np.allclose(logs[0], logs[1], rtol=1e-6, equal_nan=True)
     case.require(same, "learns something else from `absorb` than from as many calls of `observe`")
+
+
+def _script(cell: Simulation, agent: Any, rng: np.random.Generator) -> np.ndarray:
+    """Random samples of the task, each with a count."""
+    mdp, outcomes, horizon = cell.mdp, cell.mdp.outcomes, cell.settings.horizon
+    lines = records(n := 2000, replay.LINE)
+    chosen = rng.integers(outcomes.reward.size, size=n)
+    pairs = np.searchsorted(outcomes.first, chosen, "right") - 1
+    lines["state"], lines["action"] = np.divmod(pairs, mdp.n_actions)
+    for name in "reward", "next_state", "done":
+        lines[name] = getattr(outcomes, name)[chosen]
+    lines["count"] = 2 ** (40 * rng.random(n) ** 3)  # Mostly few, and some beyond any room.
+    lines["start"] = rng.choice(outcomes.start_state, n)
+    restarts = lines["done"] & agent.has_begin_episode & (cell.settings.criterion == "average")
+    lines["absorbed_state"] = np.where(restarts, lines["start"], lines["next_state"])
+    stage = rng.integers(horizon or 1, size=n)
+    lines["stage"] = stage * (cell.settings.criterion == "finite_horizon")
+    lines["cut"] = stage + 1 == horizon
+    lines["other_row"] = lines["state"] + mdp.n_states * rng.integers(cell.n_stages, size=n)
+    return lines
 
 
 def _check_learning(case: _Case) -> None:

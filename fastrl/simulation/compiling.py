@@ -28,7 +28,7 @@ from fastrl.simulation.simulation import Simulation
 from fastrl_kernels.compiler.cache import writable_folder
 from fastrl_kernels.compiler.jit import missing_from_cache
 from fastrl_kernels.compiler.notice import announce_compiling
-from fastrl_kernels.engine.state import LEAP, LIMIT
+from fastrl_kernels.engine.state import LIMIT
 
 MAX_HELPERS = 8  # Each takes about 0.3 GB.
 MAX_SENT_BYTES = 2**26  # A larger cell is not copied to helpers.
@@ -47,7 +47,7 @@ def load_kernels(cells: Iterable[Simulation], cores: Callable[[], int]) -> None:
     missing: list[_Job] = []
     for cell in new.values():
         engine = cell.engine(solved=False)
-        for index in LOOP, *engine.shared_kernels, *[LEAP] * cell.expects_leaps:
+        for index in LOOP, *engine.shared_kernels, *engine.leap_kernels * cell.expects_leaps:
             kernel, args = engine.kernel(index)
             if kernel not in jobs:
                 jobs[kernel] = cell, engine, index

@@ -27,7 +27,9 @@ from fastrl_kernels.engine.state import (
     RunConfig,
     Snapshots,
 )
+from fastrl_kernels.leaping.episodes import leap_episodes
 from fastrl_kernels.leaping.leap import leap
+from fastrl_kernels.leaping.stationary import leap_extended, leap_states
 from fastrl_kernels.scoring.scorer import mistake_level
 from fastrl_kernels.scoring.settling import classify_failure, closed_classes, stop_status
 
@@ -38,6 +40,9 @@ _MAX_WORK_BUDGET = 2**23
 # parameters declare its signature: see `Engine.kernel`. A criterion may replace `mistake_level`.
 SHARED_KERNELS: dict[int, Callable[..., Any]] = {
     state.LEAP: leap,
+    state.LEAP_EPISODES: leap_episodes,
+    state.LEAP_EXTENDED: leap_extended,
+    state.LEAP_STATES: leap_states,
     state.MISTAKE_LEVEL: mistake_level,
     state.CLASSIFY_FAILURE: classify_failure,
     state.STOP_STATUS: stop_status,
@@ -97,8 +102,9 @@ class Engine:
             state.STOP_STATUS: config.settles or (config.steps == state.LIMIT and not lane.sampler),
             state.CLOSED_CLASSES: config.until_settled or (scores and config.settles),
         }
-        # The leap is left out: the loop asks for it if a run gets that far.
         self.shared_kernels = [index for index, needed in wanted.items() if needed]
+        # The loop asks for these if a run gets that far.
+        self.leap_kernels = [] if lane.stretch is None else lane.stretch.kernels.tolist()
 
     def kernel(self, index: int) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         """The LOOP or a shared kernel, and arguments of the types that it is called with."""
@@ -146,7 +152,8 @@ class Engine:
                 explain_failure(error)
                 raise
             if need == state.NEED_LEAP:
-                self.load(state.LEAP)
+                for index in self.leap_kernels:
+                    self.load(index)
             elif need == state.NEED_ROWS:
                 out = out._replace(curves=_widened(out.curves))
             elif need == state.SNAPSHOTS_FULL:

@@ -18,12 +18,13 @@ from fastrl.results.schema import Batch
 from fastrl.simulation import generative, mdp_tables
 from fastrl.simulation.engine import Engine, function_pointers, new_output
 from fastrl.simulation.layout import StateLayout
+from fastrl.simulation.leaping import leap_arrays
 from fastrl.simulation.metrics import measure
 from fastrl.simulation.recording import Recorder, own_arrays
 from fastrl.simulation.settings import MOST_CHECKPOINTS, Settings
 from fastrl_kernels.compiler.jit import records, shared
 from fastrl_kernels.engine.state import LIMIT, NO_STAGES, PAIR, RUN, EnvTables, Lane, RunConfig
-from fastrl_kernels.leaping.leap import first_leap_step, new_leaper
+from fastrl_kernels.leaping.leap import first_leap_step
 from fastrl_kernels.random.sampling import SLOT
 from fastrl_kernels.scoring.policy import MistakeCounter, new_policy
 from fastrl_kernels.scoring.reach import new_reachability
@@ -63,11 +64,11 @@ class Simulation:
         self.parameters = scalars(self._fitted.parameters)
         self._m = self._fitted.samples_per_update
         kernel = self.new_kernel()
-        self.settles, self._has_q = kernel.has_room, kernel.has_q_value
+        self.settles, self._has_q = kernel.has_room and agent.settles, kernel.has_q_value
         self.metrics = agent.metrics
         self._stops, self.resets = kernel.has_stopped, kernel.has_ends_episode
         self._can_leap = kernel.has_absorb
-        self.leaps = self._can_leap and settings.leap and not (settings.horizon or task.noise)
+        self.leaps = self._can_leap and settings.leap and not task.noise
         self.n_stages = (settings.horizon or 1) if kernel.by_stage else 1  # Of its policy.
         self._must_leap = self._m > HUGE_M and not (settings.steps or settings.episodes)
         self._must_leap &= not (agent.generative and settings.leap)
@@ -118,14 +119,20 @@ class Simulation:
     @property
     def expects_leaps(self) -> bool:
         """Whether its runs are so likely to leap that the leap is worth compiling beforehand."""
-        steps = self.settings.steps or (LIMIT if self._m >= LARGE_M else 0)
-        return self.leaps and steps > first_leap_step(self.mdp.outcomes, self._m)
+        given = self.settings
+        steps = given.steps or (given.episodes or 0) * (given.horizon or 0)
+        steps = steps or (LIMIT if self._m >= LARGE_M else 0)
+        return self.leaps and steps > self._first_leap
+
+    @property
+    def _first_leap(self) -> int:
+        return first_leap_step(self.mdp.stacked_outcomes, self._m) if self.leaps else LIMIT
 
     @property
     def kernels_key(self) -> Hashable:
         """Cells for which this is equal run the same compiled kernels."""
         given = self.settings
-        uses = self._scores, given.steps, "visits" in given.keep, self.expects_leaps
+        uses = self._scores, given.steps, "visits" in given.keep, self.expects_leaps, given.horizon
         return self._kernel_type, given.criterion, given.until, *map(bool, uses)
 
     @property
@@ -147,7 +154,7 @@ class Simulation:
             found.append(
                 f"{self.agent.label} waits for m = {self._m:.3g} samples of each pair and does not "
                 "leap here, so it may take very long to settle. Leaping needs leap=True and no "
-                "horizon."
+                "noise."
             )
         return found
 
@@ -197,7 +204,7 @@ class Simulation:
             )
         kernel = self._kernel if self._kernel is not None else self.new_kernel()
         exports = "policy_loss" in record or config.export_policy
-        reads_policy = scores or exports or self.settles or config.steps == LIMIT
+        reads_policy = scores or exports or kernel.has_room or config.steps == LIMIT
         n_rows, stride = self.n_stages * mdp.n_states, mdp.n_states * (self.n_stages > 1)
         lane = Lane(
             records(1, RUN),
@@ -206,7 +213,7 @@ class Simulation:
             new_policy(n_rows, mdp.n_actions, stride, reads_policy and kernel.has_chances),
             new_reachability(n_rows),
             counter,
-            new_leaper(mdp.stages[0].outcomes) if self._can_leap else None,
+            *(leap_arrays(mdp, kernel, config, self.criterion.name) if self._can_leap else ()),
         )
         pairs, slots = mdp_tables.step_tables(self.criterion) if solved else _NO_TABLES
         stages, verdict = (
@@ -275,7 +282,7 @@ class Simulation:
             if m * pairs > MOST_PLAIN_STEPS:
                 raise ValueError(
                     f"m = {m:.3g} samples of each of {pairs:,} pairs are too many to take one by "
-                    "one. Let the run leap (leap=True, no horizon or noise), or give it a budget."
+                    "one. Let the run leap (leap=True, no noise), or give it a budget."
                 )
         if not settings.steps and (settings.horizon or 0) > MOST_PLAIN_STEPS:
             raise ValueError(
@@ -324,7 +331,7 @@ class Simulation:
             settles=self.settles,
             until_settled=settings.until == "settled" and self.settles,
             until_stopped=settings.until == "stopped",
-            first_leap=first_leap_step(self.mdp.outcomes, self._m) if self.leaps else LIMIT,
+            first_leap=self._first_leap,
             must_leap=self._must_leap,
             forked=False,
             export_policy=False,

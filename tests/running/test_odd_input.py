@@ -24,7 +24,6 @@ def runs(mdp, agent, **settings):
     ("settings", "error", "words"),
     [
         ({"until": "settled", "leap": False}, ValueError, "too many to take one by one"),
-        ({"until": "settled", "horizon": 10}, ValueError, "too many to take one by one"),
         ({"episodes": 1, "horizon": 10**15}, ValueError, "too long for a table by stage"),
         ({"episodes": 1, "horizon": 10**15, "criterion": "discounted"}, ValueError, "horizon out"),
         ({"steps": 5, "epsilon": 10**400}, ValueError, "epsilon is too large"),

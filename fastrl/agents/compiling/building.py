@@ -36,6 +36,9 @@ def build_kernel(agent: Agent, task: Task) -> Any:
             supplied = {hook: (f"_policy.{hook}", getattr(policy, hook)) for hook in policy.hooks}
             attributes["_policy"], hooks = policy, supplied | hooks
     rules.check_hooks(kind.__name__, set(hooks))
+    if not agent.can_leap(task) or rules.absorb_is_outdated(kind):
+        unused = ("absorb",) if kind.settles else ("absorb", "room")
+        hooks = {hook: found for hook, found in hooks.items() if hook not in unused}
     rules.check_task(agent, task)
     rules.check_metrics(kind, attributes)
     calls = tuple((hook, call, rules.takes_stage(f)) for hook, (call, f) in hooks.items())

@@ -60,6 +60,13 @@ def check_metrics(kind: Any, attributes: dict[str, Any]) -> None:
             raise AgentError(f"metrics names {name!r}, so setup must set self.{name} to a number.")
 
 
+def absorb_is_outdated(kind: type) -> bool:
+    """Whether an agent with `begin_episode` inherits `absorb`, but not the hooks it stands for."""
+    hooks = {"observe", "begin_episode", "absorb"}
+    latest = next((vars(base) for base in kind.__mro__ if vars(base).keys() & hooks), hooks)
+    return hasattr(kind, "begin_episode") and "absorb" not in latest
+
+
 def takes_stage(hook: Any) -> bool:
     """Whether a hook's last parameter is `h`."""
     return hook.__code__.co_varnames[hook.__code__.co_argcount - 1] == "h"
@@ -88,7 +95,6 @@ def check_hooks(title: str, has: set[str]) -> None:
         "has room, so it needs action(self, s)": "room" in has and "action" not in has,
         "has absorb, so it needs room(self, s, a)": "absorb" in has and "room" not in has,
         "cannot have ends_episode beside room": {"room", "ends_episode"} <= has,
-        "cannot have begin_episode beside absorb": {"absorb", "begin_episode"} <= has,
     }
     if has & {"request", "receive"}:
         faults = _generative_faults(has)

@@ -64,8 +64,12 @@ class Posterior(Component):
 
     def add(self, s: int, a: int, r: float, s2: int, done: bool) -> int:
         """Condition on a sample, and give the pair's new count."""
-        self.squares[index(s), index(a)] += (r - self.mean) * (r - self.mean)
-        return self.model.add(s, a, r, s2, done, 1)
+        return self.add_many(s, a, r, s2, done, 1)
+
+    def add_many(self, s: int, a: int, r: float, s2: int, done: bool, count: int) -> int:
+        """The same for `count` equal samples."""
+        self.squares[index(s), index(a)] += count * (r - self.mean) * (r - self.mean)
+        return self.model.add(s, a, r, s2, done, count)
 
     def count(self, s: int, a: int) -> int:
         """The pair's samples."""

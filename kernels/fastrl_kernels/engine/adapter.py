@@ -24,8 +24,8 @@ _ALL_NEWS = HERE | ANYWHERE | TURNED
 class Adapter(Component):
     """The loop passes states and actions as uint32, and its generator as an array.
 
-    `act` and `observe` take a state and its stage. The other hooks take a row of the policy, which
-    is h S + s if `by_stage` and otherwise s. The agent is `stationary` if it ignores the stage.
+    `act`, `observe` and `absorb` take a state and its stage. The others take a row of the policy,
+    which is h S + s if `by_stage` and otherwise s. A `stationary` agent ignores the stage.
     `counts_stages` and `noisy` describe the run, so that a loop that needs neither pays nothing.
 
     `has_<hook>` says whether the agent defines a hook. If `verifies` is true, each action is
@@ -218,9 +218,8 @@ class Adapter(Component):
                 least = min(least, self.room(row, uint32(b)))
         return least
 
-    def absorb(self, row: int, a: int, r: float, s2: int, done: bool, count: int) -> None:
+    def absorb(self, s: int, a: int, r: float, s2: int, done: bool, count: int, h: int) -> None:
         if self.has_absorb:
-            s, h = self._state_and_stage(row)
             self.agent._absorb(int64(s), int64(a), r, int64(s2), done, int64(count), h)
 
     def _state_and_stage(self, row: int) -> tuple[uint32, Any]:

@@ -23,7 +23,6 @@ from fastrl_kernels.engine.state import (
     BUDGET,
     CANNOT_LEAP,
     GO_ON,
-    LEAP,
     LIMIT,
     NEED_LEAP,
     NEED_ROWS,
@@ -39,7 +38,7 @@ from fastrl_kernels.engine.state import (
     RunConfig,
 )
 from fastrl_kernels.engine.stepping import next_episode, step_lanes
-from fastrl_kernels.leaping.attempt import attempt_leap
+from fastrl_kernels.leaping.attempt import attempt_leap, kernels_missing, next_attempt
 from fastrl_kernels.random.rng import seed_stream
 from fastrl_kernels.scoring.policy import read_rooms
 from fastrl_kernels.scoring.settling import steps_left
@@ -141,18 +140,18 @@ def _handle_pause(
             return GO_ON
         last_step = min(config.steps, run.end_check_at, LIMIT if config.by_episode else due)
         run.episode_pause = min(config.episodes, due if config.by_episode else LIMIT)
-        if run.steps < run.leap_at:
-            break
-        if not env.function_pointers[LEAP, 0]:
+        break
+    leap_at = next_attempt(config, run, lane.stretch)
+    if run.steps >= leap_at:
+        if kernels_missing(env, lane.stretch):
             return NEED_LEAP
         steps, episodes = last_step - run.steps, run.episode_pause - run.episodes
-        control.work_budget -= attempt_leap(env, config, lane, lane.leaper, out, steps, episodes)
-        if control.work_budget <= 0:
-            run.counted = run.steps
-            return GO_ON
+        control.work_budget -= attempt_leap(env, config, lane, lane.stretch, out, steps, episodes)
+        run.counted, run.pause = run.steps, 0
+        return GO_ON
     judge_next_step(env, lane, lane.counter)
     stretch = min(max(control.work_budget, 1), steps_left(config.horizon, run), MAX_STRETCH)
-    run.pause = min(run.steps + stretch, last_step, run.leap_at)
+    run.pause = min(run.steps + stretch, last_step, leap_at)
     return GO_ON
 
 

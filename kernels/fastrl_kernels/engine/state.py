@@ -26,6 +26,7 @@ UNKNOWN, FAILED, SAFE, FINAL = range(4)
 GO_ON, NEED_LEAP, NEED_ROWS, SNAPSHOTS_FULL = range(4)  # Why the loop returns to Python.
 AT_END = -1  # The `point` of a snapshot that is taken as its run ends.
 MISTAKE_LEVEL, STOP_STATUS, CLOSED_CLASSES, CLASSIFY_FAILURE, LEAP = range(5)  # `function_pointers`
+LEAP_STATES, LEAP_EXTENDED, LEAP_EPISODES = range(5, 8)
 
 RUN = np.dtype(
     [
@@ -110,7 +111,7 @@ class RunConfig(NamedTuple):
 
 
 class Lane(NamedTuple):
-    """Everything that one run writes. `counter` and `leaper` are None where they are not used."""
+    """Everything that one run writes. From `counter` on, parts are None where they are not used."""
 
     run: np.ndarray  # (1,) RUN
     rng: np.ndarray  # (4,) uint64
@@ -118,7 +119,8 @@ class Lane(NamedTuple):
     policy: Any
     search: Any
     counter: Any
-    leaper: Any
+    leaper: Any = None
+    stretch: Any = None
     sampler: Any = None  # Only for an agent that uses a generative model.
 
 

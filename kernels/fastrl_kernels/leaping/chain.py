@@ -16,11 +16,12 @@ from fastrl_kernels.random.distributions import binomial
 ORIGIN, HERE = 0, 1
 
 
-def _record(**fields: type) -> np.dtype:
+def record_type(**fields: type) -> np.dtype:
+    """A type of record whose fields read as attributes, with the jit on or off."""
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 
-NODE = _record(
+NODE = record_type(
     state=np.int64,
     room=np.int64,  # The most visits that a leap may make to it.
     visits=np.int64,  # The visits in the leap that has been drawn.
@@ -34,7 +35,7 @@ NODE = _record(
     stop=np.bool_,  # The leap ends on arriving here.
     eliminated=np.bool_,
 )
-EDGE = _record(
+EDGE = record_type(
     weight=np.float64,  # Its probability, a sum of terms.
     error=np.float64,  # What rounding has dropped from that sum.
     mean_visits=np.float64,  # To `source`, starting at `target`, until the root or a stop.
