@@ -130,7 +130,7 @@ def test_every_public_name_is_in_the_docs(module):
 def agent_row(kind):
     mdp = fr.envs.bandit() if kind.one_state else fr.envs.reset_chain(3)
     cell = Simulation(mdp, kind(), Settings.checked(steps=1, **criterion_for(kind)))
-    shared = {"exploration_table", "initial_q", "by_stage"}
+    shared = {"exploration_table", "initial_q", "by_stage", "ties"}
     assert "exploration_table" in kind().parameters or kind().generative
     own = ", ".join(f"`{name}`" for name in kind().parameters if name not in shared)
     paper, guarantee, step_cost, space = kind.facts
