@@ -11,11 +11,11 @@ from functools import partial
 import numpy as np
 
 import fastrl as fr
-from bench.harness import Row, seconds
+from bench.harness import Row
 from fastrl import agents, envs
 
 GAMMAS = 0.99, 0.99999
-MOST_STEPS, ENOUGH_SECONDS = 256_000, 0.02
+MOST_STEPS, ENOUGH_SECONDS = 256_000, 0.03
 
 AGENTS = {
     "R-MAX": agents.RMax(m=5),
@@ -82,23 +82,23 @@ TASKS: dict[str, Callable[..., fr.MDP]] = {
 }
 
 
-def _run(mdp: fr.MDP, agent: fr.Agent, steps: int) -> None:
+def _seconds(mdp: fr.MDP, agent: fr.Agent, steps: int) -> float:
     if isinstance(agent, agents.StarMax):
         agent = agent.replace(envelope=np.arange(mdp.n_states) % 8 != 7)
+    began = time.perf_counter()
     fr.run(mdp, agent, seeds=4, steps=steps, leap=False, n_jobs=1)
+    return time.perf_counter() - began
 
 
-def _times(make: Callable[..., fr.MDP], agent: fr.Agent) -> list[float]:
+def _times(make: Callable[..., fr.MDP], agent: fr.Agent) -> tuple[float, float]:
     """The budget grows until a run at gamma .99 takes far longer than setting it up."""
-    mdps, steps = [make(gamma=gamma) for gamma in GAMMAS], 1000
-    _run(mdps[0], agent, 1)
-    while steps < MOST_STEPS:
-        began = time.perf_counter()
-        _run(mdps[0], agent, steps)
-        if time.perf_counter() - began > ENOUGH_SECONDS:
-            break
+    ordinary, near_1 = (make(gamma=gamma) for gamma in GAMMAS)
+    for mdp in ordinary, near_1:
+        _seconds(mdp, agent, 1)
+    steps = 250
+    while (first := _seconds(ordinary, agent, steps)) < ENOUGH_SECONDS and steps < MOST_STEPS:
         steps *= 4
-    return seconds(*(partial(_run, mdp, agent, steps) for mdp in mdps), repeats=1)
+    return first, _seconds(near_1, agent, steps)
 
 
 def measure() -> Iterator[Row]:
