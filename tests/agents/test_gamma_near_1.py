@@ -181,7 +181,9 @@ def test_a_drawn_mdp_is_solved_accurately(gamma, accuracy):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("gamma", [0.95, 0.99, pytest.param(GAMMA, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "gamma", [0.95, 0.99, pytest.param(GAMMA, marks=[pytest.mark.slow, pytest.mark.nojit])]
+)
 @pytest.mark.parametrize(
     "agent",
     [fr.agents.RMax(m=1, epsilon1=TINY), fr.agents.MBIE(m=1, epsilon1=TINY, bonus=0, radius=0)],

@@ -21,7 +21,6 @@ from fastrl_kernels.planning.linear import ROUNDOFF, LinearSystem
 from fastrl_kernels.planning.policy_iteration import TIE
 
 _FREE_ROUNDS = 4
-_CHOICE = np.dtype([("pair", "i8"), ("constant", "f8"), ("capped", "?")], align=True)
 
 
 class Model(NamedTuple):
@@ -40,6 +39,14 @@ class Model(NamedTuple):
     best_prob: np.ndarray  # (outcomes,) float64: scratch for P'. Without radii it is `prob`.
     gamma: float
     v_max: float
+
+
+class _Choices(NamedTuple):
+    """What is chosen in each of the states that are being solved."""
+
+    pair: np.ndarray  # int64: the best pair, or -1 if the state's value is a constant.
+    value: np.ndarray  # float64: that pair's backup, or the constant.
+    capped: np.ndarray  # bool
 
 
 @inline_kernel
@@ -66,7 +73,7 @@ def _improve(
     states: np.ndarray,
     v: np.ndarray,
     q: np.ndarray,
-    choices: np.ndarray,
+    choices: _Choices,
     direction: int,
     may_cap: bool,
     limits: tuple[float, float],
@@ -83,7 +90,7 @@ def _improve(
     solved, stable, worst, worst_gain, largest = True, True, 0.0, 0.0, 0.0
     for k in range(n):
         i = uint64(n - 1 - k if direction < 0 else k)
-        s, choice = states[i], choices[i]
+        s = states[i]
         best, fixed, best_pair = -np.inf, -np.inf, -1
         for a in range(A):
             pair = uint64(s * A + a)
@@ -95,12 +102,12 @@ def _improve(
             ahead = dot(model.best_prob, model.successor, model.first[pair], model.stop[pair], v)
             value = model.reward[pair] + model.gamma * ahead
             q[s, uint64(a)] = min(value, model.v_max)
-            best, best_pair = max(best, value), (s * A + a if value > best else best_pair)
-        choice.capped = best > model.v_max if may_cap else choice.capped
-        choice.constant = max(fixed, model.v_max if choice.capped else best)
-        choice.pair = -1 if choice.capped or fixed >= best else best_pair
+            best, best_pair = max(best, value), (int(s) * A + a if value > best else best_pair)
+        choices.capped[i] = capped = best > model.v_max if may_cap else choices.capped[i]
+        choices.value[i] = chosen = max(fixed, model.v_max if capped else best)
+        choices.pair[i] = -1 if capped or fixed >= best else best_pair
         residual = abs(max(fixed, min(best, model.v_max)) - v[s])
-        gain = abs(choice.constant - v[s])
+        gain = abs(chosen - v[s])
         scale = abs(v[s]) + (abs(model.reward[uint64(best_pair)]) if best > fixed else 0.0)
         rounding = max(min(tolerance, TIE * scale), resolution * scale)
         solved &= not residual > rounding
@@ -108,18 +115,18 @@ def _improve(
         worst, worst_gain = max(worst, residual), max(worst_gain, gain)
         largest = max(largest, scale)
         if direction:
-            v[s] = choice.constant
+            v[s] = chosen
     return solved, stable, (worst if stable else worst_gain) <= 100 * TIE * largest
 
 
 @noalloc_kernel
 def _policy_system(
-    model: Model, choices: np.ndarray, position: np.ndarray, v: np.ndarray, system: LinearSystem
+    model: Model, choices: _Choices, position: np.ndarray, v: np.ndarray, system: LinearSystem
 ) -> None:
     """Write the Bellman equations of these choices. The values of other states are constants."""
     system.first[0] = size = 0
-    for i in range(choices.size):
-        pair, reward, inside = choices[i].pair, choices[i].constant, 0.0
+    for i in range(choices.pair.size):
+        pair, reward, inside = choices.pair[i], choices.value[i], 0.0
         if pair >= 0:
             reward = model.reward[pair]
             for e in range(uint64(model.first[pair]), uint64(model.stop[pair])):
@@ -154,7 +161,8 @@ def extended_policy_iteration(
     reward, first, stop, prob, successor, half_radius, best_prob = arrays
     model = Model(reward, first, stop, prob, successor, half_radius, best_prob, gamma, v_max)
     n, A = states.size, q.shape[1]
-    x, roots, choices = np.empty(n, np.float64), np.empty(n, np.uint32), np.empty(n, _CHOICE)
+    x, roots = np.empty(n, np.float64), np.empty(n, np.uint32)
+    choices = _Choices(np.empty(n, np.int64), np.empty(n, np.float64), np.empty(n, np.bool_))
     edges = sweep_work = rounds = work = zero = 0 * n  # A literal would compile a callee again.
     for i in range(n):
         position[states[i]], roots[i], widest = i, i, 0
