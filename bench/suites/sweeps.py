@@ -10,7 +10,7 @@ from unittest import mock
 import fastrl as fr
 from bench.harness import Row, seconds
 from bench.memory import peak_gigabytes
-from fastrl.simulation import engine
+from fastrl.simulation import loops
 
 Q = fr.agents.QLearning
 
@@ -112,8 +112,8 @@ def _wall_and_kernels(work: Callable[[], object]) -> tuple[float, float]:
         spent.append(time.thread_time() - began)
         return need
 
-    loops = {key: partial(timed, loop) for key, loop in engine._LOOPS.items()}
-    with mock.patch.dict(engine._LOOPS, loops):
+    timed_loops = {key: partial(timed, loop) for key, loop in loops._LOOPS.items()}
+    with mock.patch.dict(loops._LOOPS, timed_loops):
         began = time.perf_counter()
         work()
         return time.perf_counter() - began, sum(spent)

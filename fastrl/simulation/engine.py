@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from fastrl.simulation.layout import StateLayout, type_text
+from fastrl.simulation.layout import StateLayout
+from fastrl.simulation.loops import Loops
 from fastrl.simulation.settings import MOST_CHECKPOINTS
 from fastrl_kernels.compiler.diagnostics import explain_failure
 from fastrl_kernels.compiler.function_pointers import pointer_to
 from fastrl_kernels.compiler.interrupts import poll
 from fastrl_kernels.compiler.jit import compiled, records, shared
 from fastrl_kernels.engine import state
-from fastrl_kernels.engine.generative import specialise_generative
-from fastrl_kernels.engine.loop import specialise
 from fastrl_kernels.engine.state import (
     Copies,
     Curves,
@@ -49,7 +48,6 @@ SHARED_KERNELS: dict[int, Callable[..., Any]] = {
     state.CLOSED_CLASSES: closed_classes,
 }
 LOOP = -1  # Stands for an agent's own loop, beside those rows.
-_LOOPS: dict[Any, Callable[..., int]] = {}
 
 
 @functools.cache
@@ -91,10 +89,7 @@ class Engine:
     def __init__(self, env: EnvTables, config: RunConfig, lane: Lane, mistake_kernel: Any) -> None:
         self._kernels = SHARED_KERNELS | {state.MISTAKE_LEVEL: mistake_kernel}
         self.env, self.config, self.layout = env, config, StateLayout(lane)
-        if (loop := _LOOPS.get(key := self.layout.type_key)) is None:
-            new_loop = specialise_generative if lane.sampler else specialise
-            loop = _LOOPS.setdefault(key, new_loop(type_text(key)))
-        self._loop, self.lane, self._work_budget = loop, lane, 2**12
+        self._loops, self.lane, self._work_budget = Loops(env, self.layout, lane), lane, 2**12
         scores = lane.counter is not None and lane.counter.scores
         wanted = {
             state.MISTAKE_LEVEL: scores,
@@ -110,7 +105,7 @@ class Engine:
         """The LOOP or a shared kernel, and arguments of the types that it is called with."""
         env, lane = self.env, self.lane
         if index == LOOP:
-            return self._loop, (env, self.config, *self.layout.build(1), new_output([], 0))
+            return self._loops.general, (env, self.config, *self.layout.build(1), new_output([], 0))
         policy, scorer = lane.policy, lane.counter and lane.counter.scorer
         named = env._asdict() | lane._asdict() | {"env": env, "config": self.config}
         named |= {"runs": lane.run, "scorer": scorer}
@@ -141,13 +136,13 @@ class Engine:
         lane, memory = self.layout.build(min(self.layout.lanes, max(len(out.seeds), 1)))
         if parent is not None:
             memory = memory._replace(initial=shared(parent.block[: memory.initial.size]))
-        control = memory.control[0]
+        control, advance = memory.control[0], self._loops.bound(self.config, lane, memory)
         while control["lanes"]:
             poll()
             control["work_budget"], began = self._work_budget, time.perf_counter()
             try:
                 with np.errstate(all="ignore"):  # With the jit off, the generator's sums wrap.
-                    need = self._loop(self.env, self.config, lane, memory, out)
+                    need = advance(out)
             except BaseException as error:
                 explain_failure(error)
                 raise

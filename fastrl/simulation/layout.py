@@ -10,6 +10,7 @@ from fastrl_kernels.engine.state import CONTROL, Lane, LaneMemory
 
 _CACHE_LINE = 64
 _INITIAL_PARTS = 3  # A lane's run, rng and agent are copied for each run. The rest is scratch.
+_NO_ARRAYS = shared(np.zeros((0, 3), np.int64))
 
 
 class StateLayout:
@@ -24,7 +25,7 @@ class StateLayout:
         arrays = initial | scratch
         sizes = [-(-array.nbytes // 32) * 32 for array in arrays.values()]
         self._offsets = dict(zip(arrays, itertools.accumulate(sizes, initial=0), strict=False))
-        self._initial, self._initial_size, self.size = (
+        self._initial, self.initial_size, self.size = (
             initial,
             sum(sizes[: len(initial)]),
             sum(sizes),
@@ -48,13 +49,22 @@ class StateLayout:
         """New memory for so many lanes, and the arrays of the first."""
         block = np.zeros(lanes * self.stride + _CACHE_LINE, np.uint8)
         memory = block[-block.ctypes.data % _CACHE_LINE :]
-        initial = np.zeros(self._initial_size, np.uint8)
+        initial = np.zeros(self.initial_size, np.uint8)
         for key, array in self._initial.items():
             np.ndarray(array.shape, array.dtype, initial, self._offsets[key])[...] = array
-        first = _placed(self._lane, memory, self._offsets)
         control = records(1, CONTROL)
         control["lanes"] = lanes
-        return first, LaneMemory(memory, shared(initial), self.stride, control)
+        whole = LaneMemory(memory, shared(initial), self.stride, control, _NO_ARRAYS)
+        return _placed(self._lane, memory, self._offsets), whole
+
+    def by_state(self, n_states: int) -> np.ndarray:
+        """The agent's tables that a step is likely to read, for `LaneMemory.by_state`."""
+        rows = [
+            (self._offsets[key], *(*x.strides, 0)[:2])
+            for key, x in self._initial.items()
+            if x.shape[:1] == (n_states,) and (x.ndim == 2 or x.dtype.names)
+        ]
+        return shared(np.reshape(rows, (-1, 3)), np.int64)
 
 
 def _walk(tree: tuple[Any, ...], writable: dict[int, np.ndarray]) -> tuple[Any, ...]:

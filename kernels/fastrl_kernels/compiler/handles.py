@@ -50,7 +50,12 @@ class Handle(types.Type):
         pointer = cgutils.gep_inbounds(builder, whole, 0, position)
         if isinstance(field, types.BaseNamedTuple):
             return _made(builder, pointer, offset)
-        return _moved(context, builder, field, builder.load(pointer), offset)
+        value, members = builder.load(pointer), getattr(self.instance_class, "_members", None)
+        for array, axis, size in members.sizes if members else ():
+            if array == position:
+                place = [context.data_model_manager[field].get_field_position("shape"), axis]
+                value = builder.insert_value(value, context.get_constant(types.intp, size), place)
+        return _moved(context, builder, field, value, offset)
 
 
 @register_model(Handle)

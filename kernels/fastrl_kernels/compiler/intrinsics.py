@@ -65,9 +65,20 @@ def _lower_pick(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     a, b = (
         context.cast(builder, args[i], signature.args[i], signature.return_type) for i in (1, 2)
     )
+    if isinstance(signature.return_type, types.Float):
+        return _blend(builder, args[0], a, b)
     chosen = builder.select(args[0], a, b)
     chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
     return chosen
+
+
+def _blend(builder: Any, condition: Any, a: Any, b: Any) -> Any:
+    """LLVM would choose between floats by a branch. An empty `asm` hides that this is a choice."""
+    word = ir.IntType(64 if isinstance(a.type, ir.DoubleType) else 32)
+    hidden = ir.FunctionType(word, [word])
+    mask = builder.asm(hidden, "", "=r,0", [builder.sext(condition, word)], False)
+    x, y = builder.bitcast(a, word), builder.bitcast(b, word)
+    return builder.bitcast(builder.xor(y, builder.and_(builder.xor(x, y), mask)), a.type)
 
 
 def copy_bytes(target: np.ndarray, to: int, source: np.ndarray, start: int, size: int) -> None:
@@ -110,3 +121,23 @@ def _lower_index(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     if context.enable_boundscheck:
         return builder.select(builder.icmp_unsigned("<", i, most), i, most)
     return builder.and_(i, most)
+
+
+def prefetch(array: np.ndarray, offset: Any) -> None:
+    """Begin to load the memory so many bytes after an array's start. Any offset is safe."""
+
+
+@type_callable(prefetch)
+def _type_prefetch(context: Any) -> Any:
+    return lambda array, offset: types.none
+
+
+@lower_builtin(prefetch, types.Array, types.Integer)
+def _lower_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    offset = context.cast(builder, args[1], signature.args[1], types.int64)
+    address, word = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [offset]), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, word(0), word(3), word(1)])  # Data to read, and to keep.
+    return context.get_dummy_value()

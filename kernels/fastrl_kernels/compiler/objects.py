@@ -133,10 +133,26 @@ def _pack(component: Component, checked: bool, done: dict[int, Any]) -> tuple[An
     return done[id(component)]
 
 
+def specialised(packed: Any, width: int, **statics: Any) -> Any:
+    """The same state, of a class with sizes compiled in: `width` columns, and no rows at all.
+
+    `statics` replace those of the outermost object.
+    """
+    fields = [specialised(x, width) if hasattr(x, "_members") else x for x in packed]
+    sizes = tuple(
+        (i, axis, size)
+        for i, x in enumerate(fields)
+        for axis, size in enumerate((0, width))
+        if isinstance(x, np.ndarray) and x.shape[axis : axis + 1] == (size,)
+    )
+    members = packed._members._replace(sizes=sizes, statics=packed._members.statics | statics)
+    return tuple.__new__(_class(type(packed).__name__, members, len(fields)), fields)
+
+
 def _class(code_key: str, members: Members, n_fields: int) -> Any:
     """The class of such tuples. Its name is the same in every process, as the cache needs."""
     layout = *map(tuple, (members.paths.items(), members.statics.items())), members.variables
-    key = code_key, members.title, *layout, tuple(members.absent.items())
+    key = code_key, members.title, *layout, tuple(members.absent.items()), members.sizes
     with _LOCK:
         if key not in _CLASSES:
             name = f"Packed_{hashlib.sha256(repr(key).encode()).hexdigest()[:20]}"

@@ -31,6 +31,7 @@ class Members(NamedTuple):
     methods: Mapping[str, Callable[..., Any]]
     absent: Mapping[str, str]  # Why a name that a user may expect is not there.
     compiled: Callable[[Any], Any]
+    sizes: tuple[tuple[int, int, int], ...] = ()  # Compiled in: a field, an axis, and its size.
 
     def resolve_method(self, owner: Any, name: str) -> Any:
         """The type of a method that is bound to its owner, or an error that lists the members."""

@@ -134,7 +134,7 @@ class GenerativeAdapter(Adapter):
         self.agent._receive(s, a, r, int64(s2), done, int64(count), h)
 
 
-def specialise_generative(key: str) -> Callable[..., int]:
+def new_generative_loop(key: str) -> Callable[..., int]:
     """A loop with a cache of its own, for one type of lane. `key` must cover that type's code."""
     return entry(advance, key=key, options=NOALLOC)
 

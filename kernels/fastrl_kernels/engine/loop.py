@@ -37,7 +37,7 @@ from fastrl_kernels.engine.state import (
     Output,
     RunConfig,
 )
-from fastrl_kernels.engine.stepping import next_episode, step_lanes
+from fastrl_kernels.engine.stepping import next_episode, step_in_phases, step_lanes
 from fastrl_kernels.leaping.attempt import attempt_leap, kernels_missing, next_attempt
 from fastrl_kernels.random.rng import seed_stream
 from fastrl_kernels.scoring.policy import read_rooms
@@ -58,7 +58,7 @@ FIRST_END_CHECK = 1024  # Under `episodes` alone, when to first test that the ep
 LONG_EPISODE = 2**20
 
 
-def specialise(key: str) -> Callable[..., int]:
+def new_loop(key: str) -> Callable[..., int]:
     """A loop with a cache of its own, for one type of lane. `key` must cover that type's code."""
     return entry(advance, key=key, options=NOALLOC)
 
@@ -78,7 +78,10 @@ def advance(
     first, control, stride, offset = handle(first_lane), memory.control[0], memory.stride, 0
     while control.lanes:
         end = control.lanes * stride
-        offset = step_lanes(env, config, first, out, offset, stride, end)
+        if first.agent.prefetches:
+            offset = step_in_phases(env, config, first, out, memory.by_state, stride, end)
+        else:
+            offset = step_lanes(env, config, first, out, offset, stride, end)
         lane = shifted(first, offset)
         if lane.run[0].status != RUNNING:
             if control.started == out.seeds.size:
@@ -116,6 +119,7 @@ def _handle_pause(
     """Do all that is due between two steps, and set the next pause. It may be called again."""
     run, n_states = lane.run[0], out.policy.shape[1]
     control.work_budget -= run.steps - run.counted + 8
+    control.stepped += run.steps - run.counted
     if run.episodes < 0 or steps_left(config.horizon, run) == 0:
         run.news |= next_episode(env, lane.agent, run, lane.rng)
     if run.news:

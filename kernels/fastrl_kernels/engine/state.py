@@ -54,6 +54,10 @@ RUN = np.dtype(
         ("end_check_at", "i8"),  # The step at which to test whether the episode can end.
         ("counted", "i8"),  # Steps already taken off the work budget.
         ("status", "i8"),
+        ("action", "u4"),  # The step that is under way, while memory is being fetched for it.
+        ("slot", "u8"),
+        ("fraction", "u8"),
+        ("step_regret", "f8"),
         ("settled", "i8"),
     ],
     align=True,
@@ -64,7 +68,8 @@ STEP = np.dtype(
 )
 # A row of the alias table, and in the same cache line what the criterion charges for that pair.
 PAIR = np.dtype([("first", "u4"), ("width", "u4"), ("regret", "f8")], align=True)
-CONTROL = np.dtype([("lanes", "i8"), ("started", "i8"), ("work_budget", "i8")])
+# The lanes in use, the runs started, the work left before returning, and the steps taken singly.
+CONTROL = np.dtype([(name, "i8") for name in ("lanes", "started", "work_budget", "stepped")])
 
 
 class Stages(NamedTuple):
@@ -130,7 +135,10 @@ class LaneMemory(NamedTuple):
     block: np.ndarray  # (lanes * stride,) uint8
     initial: np.ndarray  # uint8: the first bytes of a lane as a run begins; the rest is scratch
     stride: int
-    control: np.ndarray  # (1,) CONTROL: lanes in use, runs started, work left before returning
+    control: np.ndarray  # (1,) CONTROL
+    # (arrays, 3) int64: of each of the agent's arrays that has a row for each state, its offset in
+    # the lane and its strides for a state and for an action. The last is 0 if it has one axis.
+    by_state: np.ndarray
 
 
 class Curves(NamedTuple):

@@ -6,13 +6,13 @@ import numpy as np
 from numpy import uint32, uint64
 
 from fastrl_kernels.compiler.handles import shifted
-from fastrl_kernels.compiler.intrinsics import rarely
+from fastrl_kernels.compiler.intrinsics import prefetch, rarely
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.engine.state import EnvTables, Lane, Output, RunConfig
 from fastrl_kernels.hooks import ANYWHERE
 from fastrl_kernels.leaping.attempt import postpone_leap
 from fastrl_kernels.random.distributions import normal
-from fastrl_kernels.random.sampling import sample
+from fastrl_kernels.random.sampling import draw_slot, outcome_in, sample
 from fastrl_kernels.scoring.episodes import gap_table
 from fastrl_kernels.scoring.policy import MistakeCounter
 from fastrl_kernels.scoring.watch import may_have_settled, recall_verdict
@@ -36,41 +36,108 @@ def step_lanes(
     Anything rarer than the end of an episode is left to the caller, by setting `run.pause`. That
     includes planning, which is slow and so is taken off the work budget.
     """
-    pairs, slots, n_actions = env.pairs, env.slots, uint64(env.outcomes.allowed.shape[1])
-    by_stage, noisy = first.agent.counts_stages, first.agent.noisy
     while True:
         lane = shifted(first, offset)
-        run, agent, rng = lane.run[0], lane.agent, lane.rng
-        if rarely(run.steps >= run.pause):
+        if rarely(lane.run[0].steps >= lane.run[0].pause):
             return offset
         offset = offset + stride if offset + stride < end else 0
-        s, h = run.state, run.steps - run.began if by_stage else 0
-        a = uint32(agent.act(s, h, rng))
-        row = pair = uint64(s) * n_actions + uint64(a)
-        if by_stage:
-            stages = env.stages
-            row += uint64(h * stages.pair_stride)
-            run.regret += run.discount * stages.gaps[uint64(gap_table(stages, h)), pair]
-            run.discount *= stages.gamma
-        s2, r, done = sample(slots, pairs[row], rng)
-        if noisy:
-            r = _with_noise(r, env.noise[pair], rng)
-        run.state = s2
-        run.steps += 1
-        run.reward += r
-        run.regret += pairs[row].regret
-        _tally_watched_step(config, lane, lane.counter, out, pair, h, (s, a, r, s2, done))
-        news = agent.observe(s, a, r, s2, done, h, rng)
-        if rarely(done or agent.ends_episode(s2)):
-            news |= next_episode(env, agent, run, rng)
-            if run.episodes >= run.episode_pause:
-                run.pause = 0
-        if rarely(agent.stopped() and config.until_stopped):
+        _complete(env, config, lane, out, _choose(env, lane))
+
+
+@noalloc_kernel
+def step_in_phases(
+    env: EnvTables,
+    config: RunConfig,
+    first: Lane,
+    out: Output,
+    by_state: np.ndarray,
+    stride: int,
+    end: int,
+) -> int:
+    """As `step_lanes`, for tables that the processor's cache cannot hold.
+
+    Each phase asks for the memory that the next one needs, for all lanes, so that they wait for it
+    together. A run takes the same steps as it would there.
+    """
+    row_bytes = first.agent.allowed.shape[1] * env.pairs.itemsize
+    while True:
+        for offset in range(0, end, stride):
+            run = shifted(first, offset).run[0]
+            if rarely(run.steps >= run.pause):
+                return offset
+        for offset in range(0, end, stride):
+            lane = shifted(first, offset)
+            run = lane.run[0]
+            s, run.action, run.slot, run.fraction, run.step_regret = _choose(env, lane)
+            prefetch(env.slots, run.slot * uint64(env.slots.itemsize))
+            _prefetch_agent(lane, by_state, s, run.action)
+        for offset in range(0, end, stride):
+            lane = shifted(first, offset)
+            s2 = outcome_in(env.slots, lane.run[0].slot, lane.run[0].fraction)[0]
+            prefetch(env.pairs, s2 * row_bytes)
+            prefetch(env.pairs, (s2 + 1) * row_bytes - 1)
+            _prefetch_agent(lane, by_state, s2, uint32(0))
+        for offset in range(0, end, stride):
+            lane = shifted(first, offset)
+            run = lane.run[0]
+            chosen = run.state, run.action, run.slot, run.fraction, run.step_regret
+            _complete(env, config, lane, out, chosen)
+
+
+@inline_kernel
+def _prefetch_agent(lane: Lane, by_state: np.ndarray, s: Any, a: Any) -> None:
+    for i in range(by_state.shape[0]):  # The lane begins with its `run`.
+        prefetch(lane.run, by_state[i, 0] + s * by_state[i, 1] + a * by_state[i, 2])
+
+
+@inline_kernel
+def _choose(env: EnvTables, lane: Lane) -> tuple[Any, ...]:
+    """The first half of a step: the state, the action, the draw of an outcome, and the regret."""
+    run, agent, rng = lane.run[0], lane.agent, lane.rng
+    s, h = run.state, run.steps - run.began if agent.counts_stages else 0
+    a = uint32(agent.act(s, h, rng))
+    row = env.pairs[_pair(agent, s, a) + uint64(h * env.stages.pair_stride)]
+    slot, fraction = draw_slot(row, uint32(1) if agent.one_outcome else row.width, rng)
+    return s, a, slot, uint64(0) if agent.one_outcome else fraction, row.regret
+
+
+@inline_kernel
+def _pair(agent: Any, s: Any, a: Any) -> uint64:
+    return uint64(s) * uint64(agent.allowed.shape[1]) + uint64(a)
+
+
+@inline_kernel
+def _complete(
+    env: EnvTables, config: RunConfig, lane: Lane, out: Output, chosen: tuple[Any, ...]
+) -> None:
+    """The second half: tally the outcome, and have the agent learn from it."""
+    run, agent, rng = lane.run[0], lane.agent, lane.rng
+    s, a, slot, fraction, regret = chosen
+    h, pair = run.steps - run.began if agent.counts_stages else 0, _pair(agent, s, a)
+    s2, r, done = outcome_in(env.slots, slot, fraction)
+    done = done and agent.may_end
+    if agent.counts_stages:
+        stages = env.stages
+        run.regret += run.discount * stages.gaps[uint64(gap_table(stages, h)), pair]
+        run.discount *= stages.gamma
+    if agent.noisy:
+        r = _with_noise(r, env.noise[pair], rng)
+    run.state = s2
+    run.steps += 1
+    run.reward += r
+    run.regret += regret
+    _tally_watched_step(config, lane, lane.counter, out, pair, h, (s, a, r, s2, done))
+    news = agent.observe(s, a, r, s2, done, h, rng)
+    if rarely(done or agent.ends_episode(s2)):
+        news |= next_episode(env, agent, run, rng)
+        if run.episodes >= run.episode_pause:
             run.pause = 0
-        if news:
-            postpone_leap(config, run, lane.leaper)
-        if news & ANYWHERE or _must_pause(config, lane, lane.counter, news):
-            run.news, run.pause = news, 0
+    if rarely(agent.stopped() and config.until_stopped):
+        run.pause = 0
+    if news:
+        postpone_leap(config, run, lane.leaper)
+    if news & ANYWHERE or _must_pause(config, lane, lane.counter, news):
+        run.news, run.pause = news, 0
 
 
 @noalloc_kernel

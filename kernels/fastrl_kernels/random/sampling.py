@@ -62,8 +62,21 @@ def _pair_up(first: np.ndarray, mass: np.ndarray, stack: np.ndarray, slots: np.n
 @inline_kernel
 def sample(slots: np.ndarray, row: Any, rng: np.ndarray) -> tuple[uint32, float, bool]:
     """Draw a row's next state, reward and done flag."""
-    place, fraction = wide_product(draw(rng), uint64(row.width))
-    slot = slots[uint64(row.first) + place]
+    slot, fraction = draw_slot(row, row.width, rng)
+    return outcome_in(slots, slot, fraction)
+
+
+@inline_kernel
+def draw_slot(row: Any, width: Any, rng: np.ndarray) -> tuple[uint64, uint64]:
+    """The first half of `sample`: one of the row's `width` slots, and a place within it."""
+    place, fraction = wide_product(draw(rng), uint64(width))
+    return uint64(row.first) + place, fraction
+
+
+@inline_kernel
+def outcome_in(slots: np.ndarray, i: Any, fraction: Any) -> tuple[uint32, float, bool]:
+    """The second half of `sample`."""
+    slot = slots[i]
     side = uint64(fraction >= slot.cut)
     target = slot.target[side]
     return uint32(target & uint32(DONE - 1)), slot.reward[side], bool(target >= uint32(DONE))
