@@ -1,10 +1,11 @@
 """Building and loading MDPs, against the work that is really needed."""
 
+import math
 import tempfile
 import tracemalloc
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.csv
@@ -27,6 +28,7 @@ def measure() -> Iterator[Row]:
     yield from _environments()
     yield from _dense()
     yield from _files()
+    yield from _functions()
 
 
 def _peak_megabytes(build: Callable[[], object]) -> float:
@@ -89,3 +91,79 @@ def _load(path: Path, n_actions: int) -> Row:
     work = f"Time to load 10^6 outcomes from {path.suffix}"
     against = "the format's reader, then a SciPy matrix, row sums and mean rewards"
     return Row(work, against, ours / needed, at_most=3, detail=f"{ours * 1e3:.0f} ms")
+
+
+def _grid(state: tuple[int, int], move: tuple[int, int]) -> list[Any]:
+    """A slippery grid of 317 x 317 cells."""
+    (x, y), (dx, dy) = state, move
+    outcomes = []
+    for p, (i, j) in (0.8, move), (0.1, (dy, dx)), (0.1, (-dy, -dx)):
+        cell = min(max(x + i, 0), 316), min(max(y + j, 0), 316)
+        outcomes.append((p, cell, -1.0, cell == (316, 316)))
+    return outcomes
+
+
+def _queues(state: tuple[int, ...], served: int) -> list[Any]:
+    """Five queues of up to 9 customers, and one server."""
+    outcomes = []
+    for queue, change, p in [(i, 1, 0.1) for i in range(5)] + [(served, -1, 0.5)]:
+        lengths = list(state)
+        lengths[queue] = min(max(lengths[queue] + change, 0), 9)
+        outcomes.append((p, tuple(lengths), -sum(state), False))
+    return outcomes
+
+
+class _Shop(NamedTuple):
+    day: int
+    stock: int
+
+
+def _inventory(state: _Shop, order: int) -> Iterator[Any]:
+    """Binomial demand over 2,000 days, with up to 49 items in stock."""
+    stock = state.stock + order
+    for demand in range(4):
+        sold, p = min(demand, stock), math.comb(3, demand) * 0.4**demand * 0.6 ** (3 - demand)
+        yield p, _Shop(state.day + 1, stock - sold), 5 * sold - 2 * order, state.day == 2000
+
+
+def _words(state: str, digit: str) -> list[Any]:
+    """The last five digits typed, one in ten of them wrongly."""
+    typed = {digit: 0.9, str((int(digit) + 1) % 10): 0.1}
+    return [(p, state[1:] + key, float(key in state), False) for key, p in typed.items()]
+
+
+def _walk(state: int, move: int) -> list[Any]:
+    """About the least that a function can do."""
+    return [(0.9, (state + move) % 100_000, 0.0, False), (0.1, state, 1.0, False)]
+
+
+MODELS: dict[str, tuple[Any, Any, Any]] = {
+    "a slippery grid": (_grid, (0, 0), [(0, 1), (1, 0), (0, -1), (-1, 0)]),
+    "five queues": (_queues, (0,) * 5, range(5)),
+    "an inventory": (_inventory, _Shop(0, 0), lambda state: range(min(50 - state.stock, 4))),
+    "typed words": (_words, "00000", list("02468")),
+    "a one-line walk": (_walk, 0, [-1, 1]),
+}
+
+
+def _functions() -> Iterator[Row]:
+    for name, model in MODELS.items():
+        yield _function(name, *model)
+
+
+def _function(name: str, step: Any, start: Any, actions: Any) -> Row:
+    mdp = fr.MDP.from_function(step, start, actions, 0.9)
+    states = [s for s, over in zip(mdp.state_names or (), mdp.terminal, strict=True) if not over]
+
+    def calls() -> None:
+        for state in states:
+            for action in actions(state) if callable(actions) else actions:
+                if type(outcomes := step(state, action)) is not list:
+                    list(outcomes)
+
+    ours, needed = seconds(
+        lambda: fr.MDP.from_function(step, start, actions, 0.9), calls, repeats=1
+    )
+    detail = f"{mdp.n_states:,} states, {ours:.2f} s"
+    work, against = f"Time of from_function on {name}", "the calls of the model's functions"
+    return Row(work, against, ours / needed, at_most=2, detail=detail)

@@ -44,7 +44,9 @@ def solve(
         "iterations": int(solution.iterations),
     }
     if json:
-        names = {"state_names": mdp.state_names, "action_names": mdp.action_names}
+        from fastrl.mdp.names import storable
+
+        names = {key: storable(getattr(mdp, key)) for key in ("state_names", "action_names")}
         fields = ["v", "q", "policy"] + ["gain"] * average
         arrays = {name: getattr(solution, name).tolist() for name in fields}
         print(common.to_json(facts | names | arrays))

@@ -1,6 +1,5 @@
 """Dynamics from flat columns of outcomes. All sparse constructors use it."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,7 +84,7 @@ def from_columns(space: Space, columns: Columns, options: validation.BuildOption
         outcomes = [column[possible] for column in outcomes]
     pair, *outcomes = _sorted_and_merged(space.n_states, outcomes)
     table = OutcomeTable(offsets(np.bincount(pair, minlength=usable.size)), *outcomes)
-    _rescale(space, table, usable.ravel())
+    _rescale(space, table, usable.ravel(), options.normalize)
     return Dynamics(
         space, terminal, usable, table.mean_reward(usable), options.bernoulli, None, table
     )
@@ -139,54 +138,11 @@ def _sorted_and_merged(n_states: int, outcomes: list[np.ndarray]) -> list[np.nda
     return [pair[new], next_state[new], np.add.reduceat(probability, new), reward[new], done[new]]
 
 
-def _rescale(space: Space, table: OutcomeTable, usable: np.ndarray) -> None:
+def _rescale(space: Space, table: OutcomeTable, usable: np.ndarray, normalize: bool) -> None:
     counts = table.counts()
     filled = counts > 0
     sums = 1.0 - usable
     with np.errstate(over="ignore"):
         sums[filled] = np.add.reduceat(table.probability, table.first[:-1][filled])
-    if (divisors := validation.divisors(space, sums)) is not None:
+    if (divisors := validation.divisors(space, sums, normalize)) is not None:
         np.divide(table.probability, divisors.repeat(counts), out=table.probability)
-
-
-def flatten(outcomes: Any) -> tuple[Columns, np.ndarray]:
-    """The columns of nested outcomes `P[s][a]`, and the mask (S, A) of the pairs it has."""
-    rows: list[Any] = []
-    pairs, counts = [], []
-    states = _numbered("P", outcomes)
-    for s, actions in states:
-        for a, listed in _numbered(f"P[{s}]", actions):
-            if not hasattr(listed, "__len__"):
-                raise TypeError(f"P[{s}][{a}] must be a list of outcomes, not {listed!r}.")
-            rows.extend(listed)
-            pairs.append((s, a))
-            counts.append(len(listed))
-    if not rows:
-        raise ValueError("An MDP needs at least one outcome.")
-    owners = np.repeat(pairs, counts, axis=0)
-    try:
-        probability, next_state, reward, done = zip(*rows, strict=True)
-    except (TypeError, ValueError):
-        at = next(i for i, row in enumerate(rows) if not hasattr(row, "__len__") or len(row) != 4)
-        raise ValueError(
-            f"P[{owners[at, 0]}][{owners[at, 1]}] must list (probability, next_state, reward, "
-            f"done), not {rows[at]!r}."
-        ) from None
-    columns = Columns.checked(*owners.T, next_state, probability, reward, done)
-    state, action = np.transpose(pairs)
-    shape = int(max(s for s, _ in states)) + 1, int(action.max()) + 1
-    limits.check_size(*shape)
-    given = np.zeros(shape, dtype=bool)
-    given[state, action] = True
-    return columns, given
-
-
-def _numbered(name: str, items: Any) -> list[tuple[int, Any]]:
-    if isinstance(items, list | tuple | np.ndarray):
-        return list(enumerate(items))
-    if not isinstance(items, Mapping):
-        raise TypeError(f"{name} must be a list or a dict, not {type(items).__name__}.")
-    for key in items:
-        if not isinstance(key, int | np.integer) or key < 0:
-            raise TypeError(f"The keys of {name} must be whole numbers from 0, not {key!r}.")
-    return list(items.items())

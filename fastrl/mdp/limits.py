@@ -4,6 +4,9 @@ MAX_PAIRS = 10**8
 MAX_OUTCOMES = 2 * 10**8
 MAX_DENSE_ENTRIES = 10**9
 MAX_FILE_BYTES = 10**10
+MAX_FOUND_STATES = 500_000  # The default of `max_states`.
+MAX_STATE_LENGTH = 10_000  # Characters in the text of a state that the search finds.
+MAX_YIELDED = 10**6  # Outcomes of one pair, from a generator.
 
 
 def check_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:

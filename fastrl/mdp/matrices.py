@@ -60,7 +60,7 @@ def _from_dense(space: Space, P: np.ndarray, R: np.ndarray, options: BuildOption
     validation.check_probabilities(space, transitions, lambda i: divmod(i, space.n_states))
     validation.check_rewards(space, rewards, options.bernoulli, lambda i: i // rewards[0, 0].size)
     with np.errstate(over="ignore"):
-        divisors = validation.divisors(space, transitions.sum(axis=2))
+        divisors = validation.divisors(space, transitions.sum(axis=2), options.normalize)
     if divisors is not None:
         transitions /= divisors[..., None]
     table = tabulate(transitions, rewards, terminal, usable) if rewards.ndim == 3 else None

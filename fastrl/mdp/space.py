@@ -1,10 +1,8 @@
 """The states and actions of an MDP, and the checks of the arguments that refer to them.
 
-Where states have names that are numbers, such as -1, 0 and 1, a number may be a name or a position.
+Among names that are text, such as "-1", "0" and "1", a number may be a name or a position.
 """
 
-import numbers
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -12,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastrl import checks
-from fastrl.mdp import limits
+from fastrl.mdp import limits, names
 from fastrl.mdp.arguments import ROUNDING, TOLERANCE, boolean, frozen, numeric, require, shaped
 
 
@@ -21,8 +19,8 @@ class Space(NamedTuple):
 
     n_states: int
     n_actions: int
-    state_names: tuple[str, ...] | None = None
-    action_names: tuple[str, ...] | None = None
+    state_names: names.Names | None = None
+    action_names: names.Names | None = None
 
     @classmethod
     def checked(
@@ -31,8 +29,9 @@ class Space(NamedTuple):
         if n_states < 1 or n_actions < 1:
             raise ValueError("An MDP needs at least one state and one action.")
         limits.check_size(n_states, n_actions)
-        states = _names("state_names", state_names, n_states)
-        return cls(n_states, n_actions, states, _names("action_names", action_names, n_actions))
+        states = names.checked("state_names", state_names, n_states)
+        actions = names.checked("action_names", action_names, n_actions)
+        return cls(n_states, n_actions, states, actions)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -40,26 +39,47 @@ class Space(NamedTuple):
 
     def state(self, s: Any) -> str:
         """State `s` as a message names it."""
-        return f"state {self.state_names[s]!r}" if self.state_names else f"state {s}"
+        return f"state {names.shown(self.state_names[s])}" if self.state_names else f"state {s}"
 
     def pair(self, pair: Any) -> str:
         """Pair number `s * A + a` as a message names it."""
         s, a = divmod(int(pair), self.n_actions)
-        return f"{self.state(s)}, action {repr(self.action_names[a]) if self.action_names else a}"
+        action = names.shown(self.action_names[a]) if self.action_names else a
+        return f"{self.state(s)}, action {action}"
 
-    def state_number(self, name: str, state: Any) -> int:
-        """The number of a state that the argument `name` gives by number or by name."""
-        if isinstance(state, str) and self.state_names:
-            return self.state_names.index(checks.choice(f"{name} state", state, self.state_names))
-        return checks.count(name, state, 0, self.n_states - 1)
+    def positions(self, argument: str, states: Iterable[Any]) -> list[int]:
+        """The positions of `states`. A number is a position, unless some name is a number."""
+        known, last = self.state_names, self.n_states - 1
+        if not known:
+            return [checks.count(argument, s, 0, last) for s in states]
+        states = list(states)
+        if any(map(names.is_number, states)) and not any(map(names.is_number, known)):
+            states = [
+                known[checks.count(argument, s, 0, last)] if names.is_number(s) else s
+                for s in states
+            ]
+        return names.positions(f"{argument} state", states, known)
+
+    def _is_one_state(self, value: Any) -> bool:
+        """Whether `value` is one state rather than several. A tuple may be either."""
+        if isinstance(value, tuple | frozenset):
+            return value in (self.state_names or ())
+        return isinstance(value, str) or not np.iterable(value)
 
     def start(self, start: Any, terminal: np.ndarray) -> np.ndarray:
-        """The start distribution (S,), from a state or a distribution."""
+        """The start distribution (S,), from a state, a distribution or a dict of probabilities."""
         if isinstance(start, np.ndarray) and start.ndim == 0:
             start = start.item()
-        if np.isscalar(start):
-            weights = np.zeros(self.n_states)
-            weights[self.state_number("start", start)] = 1.0
+        weights = np.zeros(self.n_states)
+        if start is None:
+            weights[0] = 1.0
+        elif isinstance(start, Mapping):
+            weights[self.positions("start", start)] = numeric("start", list(start.values()))
+            weights = self._distribution(weights)
+        elif self._is_one_state(start) or (
+            self.state_names and isinstance(start, tuple) and len(start) != self.n_states
+        ):
+            weights[self.positions("start", [start])] = 1.0
         else:
             weights = self._distribution(start)
         if weights[terminal].any():
@@ -87,10 +107,14 @@ class Space(NamedTuple):
         mask = np.zeros(self.n_states, dtype=bool)
         if terminal is None:
             return mask
-        given = np.atleast_1d(list(terminal) if isinstance(terminal, set | frozenset) else terminal)
-        if given.dtype == bool:
-            return shaped("A terminal mask", given, mask.shape).copy()
-        states = [self.state_number("terminal", state) for state in given.tolist()]
+        if isinstance(terminal, np.ndarray) and terminal.dtype == bool:
+            return shaped("A terminal mask", terminal, mask.shape).copy()
+        if hasattr(terminal, "tolist"):
+            terminal = terminal.tolist()
+        given = [terminal] if self._is_one_state(terminal) else list(terminal)
+        if given and all(isinstance(flag, bool | np.bool_) for flag in given):
+            return self.terminal(np.array(given))
+        states = self.positions("terminal", given)
         if len(states) == self.n_states > len(set(states)) and max(states) <= 1:
             raise ValueError(
                 "terminal holds a 0 or 1 for each state. Give a mask as booleans, or list each "
@@ -104,7 +128,7 @@ class Space(NamedTuple):
         if values is None:
             return None
         if isinstance(values, Mapping):
-            states = [self.state_number("terminal_values", state) for state in values]
+            states = self.positions("terminal_values", values)
             if others := [s for s in states if not terminal[s]]:
                 raise ValueError(
                     f"terminal_values has {self.state(others[0])}, which is not terminal."
@@ -152,19 +176,6 @@ class Space(NamedTuple):
         return mask
 
 
-def _names(argument: str, names: Iterable[str] | None, size: int) -> tuple[str, ...] | None:
-    if names is None:
-        return None
-    given = tuple(names)
-    if isinstance(names, str) or not all(isinstance(name, str) for name in given):
-        raise TypeError(f"{argument} must be a list of strings.")
-    if len(given) != size:
-        raise ValueError(f"{argument} must hold {size} names, not {len(given)}.")
-    if len(set(given)) < size:
-        raise ValueError(f"{argument} holds {Counter(given).most_common(1)[0][0]!r} twice.")
-    return tuple(map(str, given))
-
-
 def numbers_to_names(state_names: Sequence[str] | None, arguments: Mapping[str, Any]) -> Any:
     """`arguments`, with each state's number read as a name. A table's user knows no positions."""
     named = _named_numbers(state_names)
@@ -188,9 +199,9 @@ def refuse_ambiguous(state_names: Sequence[str] | None, arguments: Mapping[str, 
     _map_states(arguments, check)
 
 
-def _named_numbers(names: Sequence[str] | None) -> dict[float, str]:
+def _named_numbers(state_names: Sequence[Any] | None) -> dict[float, str]:
     named = {}
-    for name in names or ():
+    for name in (name for name in state_names or () if isinstance(name, str)):
         with suppress(ValueError):
             named[float(name.replace("\u2212", "-").replace(",", "."))] = name
     return named
@@ -200,12 +211,12 @@ def _map_states(arguments: Mapping[str, Any], convert: Callable[[Any], Any]) -> 
     """Convert the states given by number in `start`, `terminal` and `terminal_values`."""
 
     def converted(state: Any) -> Any:
-        is_number = isinstance(state, numbers.Real) and not isinstance(state, bool)
-        return convert(state) if is_number else state
+        return convert(state) if names.is_number(state) else state
 
     mapped = {k: converted(v) if k in ("start", "terminal") else v for k, v in arguments.items()}
     if np.iterable(terminal := arguments.get("terminal")) and not isinstance(terminal, str):
         mapped["terminal"] = list(map(converted, terminal))
-    if isinstance(values := arguments.get("terminal_values"), Mapping):
-        mapped["terminal_values"] = {converted(state): x for state, x in values.items()}
+    for name in "start", "terminal_values":
+        if isinstance(values := arguments.get(name), Mapping):
+            mapped[name] = {converted(state): x for state, x in values.items()}
     return mapped

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastrl import checks
 from fastrl.mdp.arguments import ROUNDING, TOLERANCE
 from fastrl.mdp.space import Space
 
@@ -16,6 +17,14 @@ class BuildOptions(NamedTuple):
     terminal_values: Any
     allowed: Any
     bernoulli: bool
+    normalize: bool
+
+    @classmethod
+    def checked(
+        cls, terminal: Any, terminal_values: Any, allowed: Any, bernoulli: Any, normalize: Any
+    ) -> "BuildOptions":
+        flags = checks.flag("bernoulli", bernoulli), checks.flag("normalize", normalize)
+        return cls(terminal, terminal_values, allowed, *flags)
 
 
 class PairError(ValueError):
@@ -83,19 +92,21 @@ def check_terminal_rewards(
         )
 
 
-def divisors(space: Space, sums: np.ndarray) -> np.ndarray | None:
+def divisors(space: Space, sums: np.ndarray, normalize: bool) -> np.ndarray | None:
     """What to divide each pair's probabilities by, given their sums; None if all sum to 1."""
     error = np.abs(sums - 1)
     worst = error.max()
     if worst <= ROUNDING:
         return None
-    if not worst <= TOLERANCE:
-        pair = int(np.argmin(error <= TOLERANCE))
+    if not (valid := (sums > 0) & (sums < np.inf) if normalize else error <= TOLERANCE).all():
+        pair = int(valid.argmin())
         raise wrong_sum(space, pair, sums.flat[pair])
     return np.where(error > ROUNDING, sums, 1.0)
 
 
 def wrong_sum(space: Space, pair: int, total: float) -> PairError:
     hint = " If the action is impossible there, forbid it with allowed=." if total == 0 else ""
+    if 0 < total < np.inf:
+        hint = " If they are rounded, truncated or counts, normalize=True rescales them."
     message = f"The probabilities of {space.pair(pair)} sum to {total:.10g}, not 1.{hint}"
     return PairError(message, pair)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from fastrl.agents.base import Agent
@@ -73,7 +74,7 @@ class _Memo:
         if (packed := self._held.get((id(env), seed))) is not None:
             return pickle.loads(packed)
         mdp = _made(env.function, MDP, "an MDP", seed)
-        if self.fits(0) and self.fits(len(packed := pickle.dumps(mdp))):
+        if self.fits(0) and self.fits(len(packed := cloudpickle.dumps(mdp))):
             self._held[id(env), seed] = packed  # Pickled, and so without its derived tables.
         return mdp
 

@@ -159,10 +159,9 @@ def test_nothing_is_unpickled(tmp_path):
 
 @every_format
 def test_a_newer_format_is_refused(suffix, tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(file_settings, "FORMAT_VERSION", 3)
-        sample().replace(noise=1).save(tmp_path / f"a{suffix}")
-    with pytest.raises(ValueError, match=r"format version 3.*Upgrade"):
+    sample().replace(noise=1).save(tmp_path / f"a{suffix}")
+    monkeypatch.setattr(file_settings, "FORMAT_VERSION", 1)
+    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
         fr.MDP.load(tmp_path / f"a{suffix}")
 
 

@@ -197,13 +197,13 @@ def test_an_action_that_a_state_lacks_is_forbidden():
         ([[[(1, 0, 0)]]], r"P\[0\]\[0\] must list \(probability"),
         ([[(1, 0, 0, False)]], r"P\[0\]\[0\] must list \(probability"),
         ([[[(1, 3, 0, False)]]], "state 0, action 0 leads to state 3"),
-        ([[[(1, -1, 0, False)]]], "next_state must hold whole numbers from 0, not -1"),
-        ([[[(1, 0.5, 0, False)]]], "not 0.5"),
-        ([[[(1, 0, False, 5)]]], "done must hold true or false"),
+        ([[[(1, -1, 0, False)]]], "state -1, which has no entry in P"),
+        ([[[(1, 0.5, 0, False)]]], "state 0.5, which has no entry in P"),
+        ([[[(1, 0, False, 5)]]], "done true or false, not .1, 0, False, 5."),
         ([[[(1, 0, 0, False)], []]], "action 1 sum to 0"),
         ([[[(1.5, 0, 0, False), (-0.5, 0, 0, False)]]], "-0.5"),
-        ([[[(1, 0, None, False)]]], "is nan"),
-        ({"a": {}}, "keys of P"),
+        ([[[(1, 0, None, False)]]], "reward is None"),
+        ({"a": {}}, "at least one outcome"),
         ([], "at least one outcome"),
     ],
 )
@@ -337,7 +337,7 @@ def test_large_sparse_mdps_cost_only_their_outcomes():
         (lambda: fr.MDP.from_columns(0, 0, 10**12, 1, 0, 0.9), "without gaps"),
         (lambda: fr.MDP.from_columns(10**5, 10**5, 0, 1, 0, 0.9), "without gaps"),
         (lambda: fr.MDP.from_columns(np.broadcast_to(0, 10**10), 0, 0, 1, 0, 0.9), "outcomes"),
-        (lambda: fr.MDP.from_outcomes({10**12: {0: [(1, 0, 0, 0)]}}, 0.9), "without gaps"),
+        (lambda: fr.MDP.from_outcomes({0: {10**12: [(1, 0, 0, 0)]}}, 0.9), "without gaps"),
     ],
 )
 def test_what_cannot_fit_is_refused(build, message):

@@ -189,7 +189,7 @@ def test_samples_are_gaussian():
         assert set(exact) == {-2}
         assert stats.kstest(noisy, stats.norm(1, sigma).cdf).pvalue > 0.01
         assert stats.kstest(noisy, stats.norm(1, 2 * sigma).cdf).pvalue < 0.01
-    with pytest.raises(ValueError, match="bounded rewards"):
+    with pytest.raises(ValueError, match="rewards without noise"):
         fr.phased_q_learning(mdp, epsilon=0.1, delta=0.1)
 
 

@@ -24,6 +24,7 @@ class LoadKeywords(TypedDict, total=False):
     terminal: Any
     terminal_values: Any
     bernoulli: bool | None
+    normalize: bool | None
     noise: Any
     n_stages: int | None
     label: str | None

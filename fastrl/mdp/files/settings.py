@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastrl import checks
+from fastrl.mdp import names
 from fastrl.mdp.layout import Layout
 from fastrl.mdp.space import refuse_ambiguous
 
 if TYPE_CHECKING:
     from fastrl.mdp.model import MDP
 
-FORMAT_VERSION = 2
-"""Version 2 adds stages and noise. An MDP with neither is saved as version 1."""
+FORMAT_VERSION = 3
+"""Files take the least that fits: 2 adds stages and noise, and 3 names that are not text."""
 
 _KEYS = (
     *("gamma", "start", "terminal", "terminal_values", "bernoulli", "n_states", "n_actions"),
@@ -24,14 +25,18 @@ _KEYS = (
 
 def encode(mdp: "MDP", **more: Any) -> str:
     """The version, the MDP's descriptions and `more`."""
+    states, actions = names.storable(mdp.state_names), names.storable(mdp.action_names)
+    version = 2 if mdp.n_stages or mdp.noise is not None else 1
+    if not all(isinstance(name, str) for name in (states or []) + (actions or [])):
+        version = 3
     settings = {
-        "format_version": FORMAT_VERSION if mdp.n_stages or mdp.noise is not None else 1,
+        "format_version": version,
         "n_stages": mdp.n_stages,
         **more,
         "label": mdp.label,
         "tags": dict(mdp.tags),
-        "state_names": mdp.state_names,
-        "action_names": mdp.action_names,
+        "state_names": states,
+        "action_names": actions,
         "layout": mdp.layout and mdp.layout.to_dict(),
     }
     return json.dumps({k: v for k, v in settings.items() if v is not None}, separators=(",", ":"))
@@ -47,6 +52,8 @@ def decode(text: str | bytes | None) -> dict[str, Any]:
         known = version in range(1, FORMAT_VERSION + 1)
         if known and "layout" in settings:
             settings["layout"] = Layout(**settings["layout"])
+        for key in settings.keys() & {"state_names", "action_names"}:
+            settings[key] = list(map(names.from_json, settings[key]))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"Its fastrl settings are damaged: {error!r}.") from None
     if not known:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastrl import checks
-from fastrl.mdp import limits
+from fastrl.mdp import limits, names
 from fastrl.mdp.columns import Columns
 from fastrl.mdp.files import csvs, settings
 from fastrl.mdp.files.raw_table import REQUIRED, RawTable
@@ -28,9 +28,9 @@ def write(mdp: "MDP", file: BinaryIO, suffix: str) -> None:
     """Write the outcomes, by name where there are names. A forbidden pair has no rows."""
     columns: dict[str, Any] = mdp.to_columns()
     named = {"state": mdp.state_names, "action": mdp.action_names, "next_state": mdp.state_names}
-    for column, names in named.items():
-        if names:
-            columns[column] = pa.array(_written(names, suffix)).take(columns[column])
+    for column, known in named.items():
+        if known:
+            columns[column] = pa.array(_written(known, suffix)).take(columns[column])
     text = settings.encode(
         mdp,
         gamma=mdp.gamma,
@@ -79,6 +79,8 @@ def reading(path: Path, suffix: str, options: dict[str, Any]) -> Iterator[dict[s
 
     for name in stored.keys() & {"start", "terminal_values"}:
         stored[name] = _by_state(space, name, stored[name])
+    if "terminal" in stored:  # By position, even where names are numbers.
+        stored["terminal"] = Space(*space.shape).terminal(stored["terminal"])
     if space.shape != (stored.get("n_states"), stored.get("n_actions")):
         stored.pop("layout", None)
     if not stored:
@@ -118,8 +120,9 @@ def _read_typed(path: Path, suffix: str) -> tuple[RawTable, bytes | None]:
     return RawTable.of(table), (table.schema.metadata or {}).get(b"fastrl")
 
 
-def _written(names: Sequence[str], suffix: str) -> Sequence[str]:
-    return [csvs.as_text(name) for name in names] if suffix == ".csv" else names
+def _written(known: Sequence[Any], suffix: str) -> list[str]:
+    texts = names.texts(known)
+    return list(map(csvs.as_text, texts)) if suffix == ".csv" else texts
 
 
 def _indices(
@@ -135,8 +138,8 @@ def _indices(
     columns, found, size = raw.indices(
         *headings, known=known and _written(known, suffix), numbered=True
     )
-    names = known + found[len(known) :] if known and found else None
-    return columns, names, max(size, checks.count(size_key, stored.get(size_key, 1)))
+    extended = known + found[len(known) :] if known and found else None
+    return columns, extended, max(size, checks.count(size_key, stored.get(size_key, 1)))
 
 
 def _compact_noise(mdp: "MDP") -> float | list[list[float]] | None:
@@ -154,7 +157,7 @@ def _by_state(space: Space, name: str, nonzero: Any) -> np.ndarray:
     if not isinstance(nonzero, dict):
         raise ValueError(f"Its stored {name} must map states to numbers.")
     array = np.zeros(space.n_states)
-    array[[space.state_number(name, int(state)) for state in nonzero]] = list(nonzero.values())
+    array[Space(*space.shape).positions(name, map(int, nonzero))] = list(nonzero.values())
     return array
 
 
