@@ -14,7 +14,7 @@ from pathlib import Path
 from PIL import Image
 
 from fastrl.reproduce import records, reproduce
-from fastrl.reproduce.verdicts import HEADER, HOLDS, StudyVerdict, cells, word
+from fastrl.reproduce.verdicts import HEADER, HOLDS, StudyVerdict, cells, reason, word
 
 ROOT = Path(__file__).parents[1]
 GALLERY, PAGE = ROOT / "docs/gallery", ROOT / "docs/reproductions.md"
@@ -43,13 +43,19 @@ def table() -> str:
     counts = Counter(word(claim) == HOLDS for study in studies for claim in study.claims)
     lines = [f"**{counts[True]} claims hold, and {counts[False]} do not.**", ""]
     lines += [_row(["Figure", *map(str.capitalize, HEADER)]), "|---" * (len(HEADER) + 1) + "|"]
+    notes: dict[str, int] = {}
     for study in studies:
         for i, claim in enumerate(study.claims):
             *shown, verdict = map(_escaped, cells(claim))
             name = study.name if i else f"[{study.name}](gallery/{study.files[0]})"
-            lines.append(_row([name, *shown, verdict if verdict == HOLDS else f"**{verdict}**"]))
+            verdict = verdict if verdict == HOLDS else f"**{verdict}**"
+            if why := reason(claim):
+                verdict += (
+                    f" ({notes.setdefault(f'**{study.name}.** {_escaped(why)}', len(notes) + 1)})"
+                )
+            lines.append(_row([name, *shown, verdict]))
     lines += ["", "## Why claims do not reproduce", ""]
-    lines += [f"- **{s.name}.** {_escaped(why)}" for s in studies for why in s.reasons()]
+    lines += [f"{number}. {note}" for note, number in notes.items()]
     return "\n".join(lines)
 
 

@@ -48,7 +48,12 @@ def reproduce(
         raise ValueError(f"Name at least one reproduction: {', '.join(REPRODUCTIONS)}.")
     source = records.source_digest()
     stored = records.finished(Path(out).expanduser(), source)
-    return publish(_findings(wanted, stored, progress), out, each=each, source=source)
+    try:
+        return publish(_findings(wanted, stored, progress), out, each=each, source=source)
+    except KeyboardInterrupt as cause:
+        interrupt = KeyboardInterrupt()
+        interrupt.add_note(f"What had finished is in {out}. Repeat this to resume.")
+        raise interrupt from cause
 
 
 def _checked(name: object) -> str:

@@ -7,7 +7,7 @@ nothing. A timing is a report that depends on the computer.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, SupportsFloat
 
 import numpy as np
@@ -59,9 +59,14 @@ def greater(a: ArrayLike, b: ArrayLike, confidence: float = 0.95) -> Evidence:
     return Evidence(value, low, high, needs, low > 0)
 
 
-def earns_more(total: Mapping[str, ArrayLike], a: str, b: str, prefix: str = "") -> Claim:
-    """The check that agent `a` earns more than `b`, given each agent's total rewards."""
-    return check(f"{prefix}{a} earns more than {b}", greater(total[a], total[b]))
+def change(a: ArrayLike, b: ArrayLike) -> intervals.Estimate:
+    """How far mean(a) lies above mean(b), as a share of the latter's size, for `within`."""
+    return bootstrap(lambda means: (means[0] - means[1]) / abs(means[1]), [a, b])
+
+
+def weakest(cases: Iterable[Evidence]) -> Evidence:
+    """For a claim that something is large in every case: the case whose interval starts lowest."""
+    return min(cases, key=lambda case: (case.holds, case.low))
 
 
 def above(samples: ArrayLike, limit: float) -> Evidence:
@@ -109,12 +114,18 @@ def share(flags: ArrayLike, confidence: float = 0.95) -> intervals.Estimate:
 def bootstrap(
     statistic: Callable[[np.ndarray], Any], samples: Sequence[ArrayLike]
 ) -> intervals.Estimate:
-    """A statistic of independent samples' means, with its 95% percentile interval."""
+    """A statistic of independent samples' means over their first axis, with its 95% interval."""
     rng, arrays = np.random.default_rng(0), [np.asarray(sample, float) for sample in samples]
-    means = [[rng.choice(sample, len(sample)).mean() for sample in arrays] for _ in range(999)]
+    means = [[rng.choice(sample, len(sample)).mean(0) for sample in arrays] for _ in range(999)]
     low, high = np.quantile([statistic(np.array(drawn)) for drawn in means], [0.025, 0.975])
-    value = statistic(np.array([sample.mean() for sample in arrays]))
+    value = statistic(np.array([sample.mean(0) for sample in arrays]))
     return intervals.Estimate(float(value), float(low), float(high))
+
+
+def means_of(samples: ArrayLike, runs: int) -> intervals.Estimate:
+    """The median and the central 95% of what a source's mean of so few runs would be."""
+    means = np.random.default_rng(0).choice(np.asarray(samples), (9999, runs)).mean(axis=1)
+    return intervals.Estimate(*map(float, np.quantile(means, [0.5, 0.025, 0.975])))
 
 
 def resampled(

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from fastrl.mdp import MDP
@@ -16,8 +18,10 @@ from fastrl.results.plots.boxes import draw_boxes
 from fastrl.results.plots.maps import draw_values
 
 PALETTE = list(figures.colours(list("0123456789")).values())
+PALETTE.append(PALETTE.pop(3))  # Its grey comes last, since baselines are grey.
 # These have the same colour in every picture.
 AGENTS = dict(zip(["R-MAX", "Delayed Q-learning", "Q-learning"], PALETTE, strict=False))
+MARKERS = "osD^v"
 
 
 def colours(names: Iterable[str]) -> dict[str, Any]:
@@ -57,28 +61,33 @@ def bars(ax: Axes, series: Mapping[str, ArrayLike], ticks: Sequence[Any], **axis
 
 def lines(ax: Axes, series: Mapping[str, ArrayLike], x: ArrayLike, **axis: Any) -> None:
     """A line with markers for each series: values (x,), or samples (x, runs)."""
-    for (name, colour), marker in zip(colours(series).items(), itertools.cycle("osD^v")):
+    for (name, colour), marker in zip(colours(series).items(), itertools.cycle(MARKERS)):
         mean, errors = _means(ax, series[name], "Error bars")
         ax.errorbar(x, mean, errors, marker=marker, ms=4, capsize=3, color=colour, label=name)
     _finish(ax, axis)
 
 
 def curves(ax: Axes, series: Mapping[str, np.ndarray], x: ArrayLike, **axis: Any) -> None:
-    """A mean curve for each series (runs, x). Dashes differ, so that none hides another."""
-    styles = itertools.cycle(["-", "--", "-.", (0, (1, 1))])
-    for (name, colour), style in zip(colours(series).items(), styles, strict=False):
+    """A mean curve for each series (runs, x). Markers alternate, so that none hides another."""
+    for i, (name, colour) in enumerate(colours(series).items()):
         mean, errors = _means(ax, series[name].T, "Bands")
-        ax.plot(x, mean, color=colour, linestyle=style, label=name)
+        every = max(len(mean) // 6, 1)
+        marks: dict[str, Any] = {
+            "marker": MARKERS[i % len(MARKERS)],
+            "markevery": (i * every // len(series), every),
+        }
+        ax.plot(x, mean, color=colour, linewidth=1.2, ms=5, label=name, **marks)
         ax.fill_between(x, mean - errors[0], mean + errors[1], color=colour, alpha=0.25, lw=0)
     _finish(ax, axis)
 
 
-def boxes(ax: Axes, samples: Mapping[Any, Any], **axis: Any) -> None:
-    """A box for each sample."""
+def boxes(ax: Axes, samples: Mapping[Any, Any], outliers: bool = True, **axis: Any) -> None:
+    """A box for each sample, with or without the runs beyond its whiskers."""
     names, mean = list(map(str, samples)), {"marker": "D", "ms": 4, "mfc": "white", "mec": "black"}
-    shades = [PALETTE[0]] * len(names)
-    draw_boxes(ax, list(samples.values()), names, shades, showmeans=True, meanprops=mean)
+    style = {"showmeans": True, "meanprops": mean, "showfliers": outliers}
+    draw_boxes(ax, list(samples.values()), names, [PALETTE[0]] * len(names), **style)
     explain(ax, "Boxes: quartiles. Whiskers: up to 1.5 interquartile ranges. Diamonds: means.")
+    explain(ax, "" if outliers else "Runs beyond the whiskers are not drawn.")
     _finish(ax, axis)
 
 
@@ -88,13 +97,22 @@ def baseline(ax: Axes, value: float, label: str, style: str = ":") -> None:
     _finish(ax, {})
 
 
+def one_legend(picture: Figure) -> None:
+    """Replace the legends of panels that show the same series by one above them."""
+    handles, labels = picture.axes[0].get_legend_handles_labels()
+    for legend in filter(None, (ax.get_legend() for ax in picture.axes)):
+        legend.remove()
+    style: dict[str, Any] = {"ncols": len(labels), "fontsize": "small", "frameon": False}
+    picture.legend(handles, labels, loc="outside upper center", **style)
+
+
 def squares(ax: Axes, mdp: MDP, values: np.ndarray, **axis: Any) -> None:
-    """A grid task's map, with the total of each square's `values` (S,). A mask gets no scale."""
+    """A grid task's map, with the total of each square's `values` (S,), or a mask shaded."""
     if mdp.layout is None:
         raise ValueError(f"{mdp.label} is not laid out on a grid: it has no map.")
     image = draw_values(ax, mdp.layout, values, total=True)
     if values.dtype == bool:
-        image.set_clim(0, 1)
+        image.set(cmap=ListedColormap(["white", "0.65"]), clim=(0, 1))
     else:
         ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
     ax.set(**axis)

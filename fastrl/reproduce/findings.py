@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 from matplotlib.figure import Figure
 
+from fastrl.mdp import MDP
+from fastrl.planning import evaluate
 from fastrl.reproduce.claims import Claim
 from fastrl.reproduce.drawing import PALETTE
 from fastrl.results import Results
@@ -55,6 +57,17 @@ def totals(results: Results, **columns: Any) -> np.ndarray:
 def totals_by_agent(results: Results) -> dict[str, np.ndarray]:
     """The total reward of each run, by its agent's label."""
     return {name: totals(results, agent=name) for name in results.runs["agent"].unique().tolist()}
+
+
+def earned(results: Results, **columns: Any) -> np.ndarray:
+    """Each selected run's reward between one checkpoint and the next, (runs, checkpoints)."""
+    cell = results.select(**columns)
+    return np.diff(cell.curves["reward"].to_numpy().reshape(len(cell), -1), prepend=0)
+
+
+def expected_total(mdp: MDP, policy: np.ndarray, steps: int) -> float:
+    """A fixed policy's exact expected reward in an episode of at most so many steps."""
+    return float(mdp.start @ evaluate(mdp.replace(gamma=1), policy, horizon=steps)[0])
 
 
 def by_run(samples: Mapping[Any, Any], key: str, value: str, index: str = "") -> pa.Table:

@@ -2,8 +2,10 @@
 
 # Each module of `fastrl.reproduce.studies`, and the findings that its `findings()` yields.
 STUDIES = {
-    "gridworlds": {"4.1": "STAR-MAX, R-MAX and Q-learning on gridworlds of growing size"},
-    "envelope_width": {"4.2": "STAR-MAX's reward falls as its envelope grows"},
+    "gridworlds": {
+        "4.1": "STAR-MAX, R-MAX and Q-learning on gridworlds of growing size",
+        "4.2": "STAR-MAX's reward falls as its envelope grows",
+    },
     "red_herring": {"4.4": "Dropping states at random from the envelope"},
     "figure_eight": {"4.5": "An envelope learned by watching a teacher"},
     "bandit_transfer": {

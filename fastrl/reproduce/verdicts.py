@@ -1,6 +1,7 @@
 """Which claims hold: as words, as a table and as JSON."""
 
 import math
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,11 @@ HEADER = ["claim", "published", "ours", "needs", "verdict"]
 def word(claim: Claim) -> str:
     """A claim's verdict."""
     return HOLDS if claim.evidence.holds else FAILS if claim.kind == "check" else NOT_REPRODUCED
+
+
+def reason(claim: Claim) -> str:
+    """Why a claim does not hold, if it does not and that is known."""
+    return "" if claim.evidence.holds else claim.why
 
 
 def cells(claim: Claim) -> list[str]:
@@ -67,20 +73,19 @@ class StudyVerdict:
         files = tuple(record["files"])
         return cls(record["name"], record["title"], tuple(claims), files)
 
-    def reasons(self) -> list[str]:
-        """Why claims do not hold, each reason once."""
-        return list(dict.fromkeys(c.why for c in self.claims if c.why and not c.evidence.holds))
-
     def sheet(self) -> TextTable:
-        return TextTable(HEADER, list(map(cells, self.claims)), "", self.reasons(), len(HEADER))
+        notes = [f"{claim.text}: {reason(claim)}" for claim in self.claims if reason(claim)]
+        return TextTable(HEADER, list(map(cells, self.claims)), "", notes, len(HEADER))
 
     def __str__(self) -> str:
-        """Two lines a claim, since a terminal is too narrow for the table."""
+        """A few lines a claim, since a terminal is too narrow for the table."""
         lines = [self.heading]
-        for text, published, ours, needs, verdict in map(cells, self.claims):
-            source = f"; published: {published}" * bool(published)
-            lines += [f"  {verdict:<15}{text}", f"{'':<17}{ours}; needs {needs}{source}"]
-        return printable("\n".join([*lines, *self.reasons()]))
+        for claim in self.claims:
+            text, published, ours, needs, verdict = cells(claim)
+            measured = f"{ours}; needs {needs}" + f"; published: {published}" * bool(published)
+            lines.append(f"  {verdict:<15}{text}")
+            lines += [" " * 17 + line for line in (measured, *textwrap.wrap(reason(claim), 80))]
+        return printable("\n".join(lines))
 
 
 @dataclass(frozen=True)

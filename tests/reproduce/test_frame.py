@@ -1,6 +1,7 @@
 """Claims, verdicts, and the files and page of a folder of reproductions."""
 
 import json
+import signal
 import subprocess
 import sys
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pytest
 from scipy import stats
 
-from fastrl.reproduce import claims, reproduce
+from fastrl.reproduce import claims, records, reproduce
 from fastrl.reproduce.findings import Finding, by_run, panels
 from fastrl.reproduce.publishing import publish
 
@@ -96,3 +97,50 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path / "home"))
     assert publish([finding()], "~/figures").page == tmp_path / "home/figures/index.html"
+
+
+def test_a_call_resumes_and_reuses_only_whole_findings_of_the_same_code(tmp_path, monkeypatch):
+    def call(**options):
+        said = []
+        verdicts = reproduce(["6.6", "7.4"], tmp_path, progress=said.append, **options)
+        return [line.split("] ")[1] for line in said], verdicts.to_dict()
+
+    def interrupt(verdict):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        call(each=interrupt)
+    assert {path.stem for path in tmp_path.iterdir()} == {"figure-6.6", "index"}
+    assert (tmp_path / "figure-6.6.pdf").read_bytes().startswith(b"%PDF")
+    said, resumed = call()
+    assert said == ["reusing 6.6", "running 7.4"]
+    (tmp_path / "figure-6.6.arrow").unlink()
+    assert call() == (["running 6.6", "reusing 7.4"], resumed)
+    assert len(records.finished(tmp_path, records.source_digest())) == 2
+    assert not records.finished(tmp_path, "other code")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="It sends SIGINT.")
+def test_the_command_resumes_after_ctrl_c(tmp_path):
+    command = [sys.executable, "-m", "fastrl", "reproduce", "7.4", "7.7", "7.8", "--out", tmp_path]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as process:
+        assert any("running 7.7" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert "Repeat this to resume" in process.stderr.read()
+    assert process.returncode == 130
+    resumed = subprocess.run(command, check=True, **pipes)
+    assert "reusing 7.4" in resumed.stderr and "running 7.7, 7.8" in resumed.stderr
+    assert resumed.stdout.count("Figure 7.") == 3
+
+
+def test_a_record_without_published_values_opens(tmp_path):
+    claim = {"kind": "check", "claim": "c", "verdict": "holds", "value": 1, "low": None}
+    claim |= {"high": None, "needs": "= 1", "holds": True, "exact": True}
+    record = {"title": "t", "passed": True, "files": [], "claims": [claim], "printed": "p"}
+    record |= {"ours": "o", "notes": [], "tables": []}
+    for name, quick in ("whole", False), ("shrunken", True):
+        records.write(tmp_path, record | {"name": name, "quick": quick})
+    page = publish([], tmp_path).page.read_text()
+    assert "whole: t" in page and "shrunken" not in page

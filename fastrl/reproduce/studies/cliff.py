@@ -6,7 +6,8 @@ import numpy as np
 
 import fastrl as fr
 from fastrl.reproduce.claims import check, greater, share, within
-from fastrl.reproduce.findings import Finding, panels
+from fastrl.reproduce.drawing import baseline, curves
+from fastrl.reproduce.findings import Finding, earned, panels
 
 ROWS, COLUMNS = 4, 12
 START, GOAL = 36, 47
@@ -32,15 +33,13 @@ def findings() -> Iterator[Finding]:
     ]
     seeds = 1000
     results = fr.run(cliff(), agents, seeds=seeds, episodes=500, checkpoints="episode")
-    late, optimal = {}, {}
-    for agent, cell in zip(agents, results.cells, strict=True):
-        reward = cell.curves["reward"].to_numpy().reshape(seeds, 500)
-        late[agent.label] = (reward[:, -1] - reward[:, -101]) / 100
-        optimal[agent.label] = share(cell.runs["loss"].to_numpy() == 0)
+    reward = {name: earned(results, agent=name) for name in ("Sarsa", "Q-learning")}
+    late = {name: episodes[:, -100:].mean(axis=1) for name, episodes in reward.items()}
+    optimal = {n: share(results.select(agent=n).runs["loss"].to_numpy() == 0) for n in reward}
 
     picture, ax = panels()
-    results.plot("reward", per="episode", ax=ax)
-    ax.set_ylim(-100, 0)
+    baseline(ax, -13, "The optimal path, without exploring")
+    curves(ax, reward, range(1, 501), xlabel="episode", ylabel="reward", ylim=(-100, 0))
     yield Finding(
         name="cliff",
         picture=picture,
@@ -49,12 +48,15 @@ def findings() -> Iterator[Finding]:
         "the optimal path along the edge, and sometimes falls. Sarsa learns a longer, safer one.",
         ours="1,000 runs of 500 episodes, with step size .5 and values that start at 0.",
         claims=[
-            check("Sarsa earns more in the last 100 episodes", greater(*late.values())),
             check(
-                "Most runs of Q-learning end on the optimal path",
+                "Sarsa earns more than Q-learning (an episode, in the last 100)",
+                greater(*late.values()),
+            ),
+            check(
+                "Q-learning ends on the optimal path (share of runs)",
                 within(optimal["Q-learning"], 0.5),
             ),
-            check("Most runs of Sarsa do not", within(optimal["Sarsa"], high=0.5)),
+            check("Sarsa does not", within(optimal["Sarsa"], high=0.5)),
         ],
         notes=[
             f"An episode of the last 100 pays {late['Sarsa'].mean():.1f} under Sarsa and "

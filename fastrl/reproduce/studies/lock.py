@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 import fastrl as fr
-from fastrl.reproduce.claims import check, observed, report, resampled
+from fastrl.reproduce.claims import bootstrap, check, equals, within
 from fastrl.reproduce.drawing import lines
 from fastrl.reproduce.findings import Finding, panels
 
 AGENTS = [
     fr.agents.QLearning(explore=0, label="Q-learning"),
-    fr.agents.DelayedQ(m=1, epsilon1=1e-4, label="Delayed Q"),
+    fr.agents.DelayedQ(m=1, epsilon1=1e-4, label="Delayed Q-learning"),
     fr.agents.RMax(m=1, label="R-MAX"),
 ]
 
@@ -34,21 +34,20 @@ def findings() -> Iterator[Finding]:
         return float(np.exp(np.polyfit(sizes[upper], np.log(means), 1)[0]))
 
     unfinished = int(np.count_nonzero(runs["loss"]))
-    text = "Every run ends on the optimal policy, so its count is final"
-    claims = [check(text, observed(unfinished, "no run with a loss", unfinished == 0))]
+    text = "Every agent opens the lock in the end, so the counts are final (runs that do not)"
+    claims = [check(text, equals(unfinished, 0))]
     for name, samples in mistakes.items():
-        doubles = name == "Q-learning"
-        evidence = resampled(
-            growth,
-            samples[upper],
-            *(("> 1.5", (1.5).__lt__) if doubles else ("< 1.5", (1.5).__gt__)),
-        )
-        text = f"The factor by which {name}'s mistakes grow with each state, on the longer locks"
-        claims.append(report(text, evidence))
+        factor = bootstrap(growth, samples[upper])
+        if name == "Q-learning":
+            text = "Q-learning's mistakes grow exponentially (factor for each further state)"
+            claims.append(check(text, within(factor, 1.5), published="exponential"))
+        else:  # On these sizes, even a cubic grows by less.
+            text = f"Those of {name} do not"
+            claims.append(check(text, within(factor, high=1.25), published="polynomial"))
 
     picture, ax = panels()
-    means = {name: np.mean(samples, axis=1) for name, samples in mistakes.items()}
-    lines(ax, means, sizes, yscale="log", xlabel="states", ylabel="mean mistakes")
+    ax.plot(sizes, 2.0 ** np.array(sizes), ":", color="0.25", label="2 to the power of the states")
+    lines(ax, mistakes, sizes, yscale="log", xlabel="states", ylabel="mistakes", xticks=sizes)
     yield Finding(
         name="lock",
         picture=picture,

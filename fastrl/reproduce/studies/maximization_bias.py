@@ -6,8 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 import fastrl as fr
-from fastrl.reproduce.claims import above, below, check, greater, report, within
+from fastrl.reproduce.claims import above, below, check, greater, report
+from fastrl.reproduce.drawing import baseline, curves
 from fastrl.reproduce.findings import Finding, panels
+from fastrl.reproduce.readings import about
 from fastrl.results import intervals
 from fastrl.results.report.text import TextTable
 
@@ -21,9 +23,9 @@ def lefts(agent: fr.Agent, runs: int) -> tuple[np.ndarray, np.ndarray]:
     mdp, episodes, parts = fr.envs.maximization_bias(), [*range(1, PLOTTED + 1), *LATE], []
     for first in range(0, runs, BATCH):
         seeds = range(first, min(first + BATCH, runs))
-        curves = fr.run(mdp, agent, seeds=seeds, episodes=LATE[1], checkpoints=episodes).curves
+        ends = fr.run(mdp, agent, seeds=seeds, episodes=LATE[1], checkpoints=episodes).curves
         # Going left makes an episode one step longer.
-        so_far = curves["step"].to_numpy().reshape(len(seeds), -1) - episodes
+        so_far = ends["step"].to_numpy().reshape(len(seeds), -1) - episodes
         parts.append(np.diff(so_far, prepend=0))
     counts = np.concatenate(parts)
     return counts[:, :PLOTTED] == 1, 100 * counts[:, -1] / (LATE[1] - LATE[0])
@@ -33,16 +35,14 @@ def findings() -> Iterator[Finding]:
     runs = 10_000
     plain, plain_late = lefts(fr.agents.QLearning(alpha=0.1, explore=0.1, initial_q=0), runs)
     double, double_late = lefts(fr.agents.DoubleQ(alpha=0.1, explore=0.1, initial_q=0), runs)
-    curves = {"Q-learning": 100 * plain.mean(0), "Double Q-learning": 100 * double.mean(0)}
+    percent = {"Q-learning": 100 * plain.mean(0), "Double Q-learning": 100 * double.mean(0)}
     episode = np.arange(1, PLOTTED + 1)
 
     picture, ax = panels()
-    for name, curve in curves.items():
-        ax.plot(episode, curve, label=name)
-    ax.axhline(10, color="C0", ls=":", label="Q-learning in the limit, by the book")
-    ax.axhline(5, color="black", ls="--", lw=1, label="Optimal")
-    ax.set(xlabel="Episode", ylabel="Runs that go left (%)", ylim=(0, 100))
-    ax.legend(fontsize="small", frameon=False)
+    baseline(ax, 0.1, "Q-learning in the limit, by the book", "--")
+    baseline(ax, 0.05, "Optimal")
+    series = {"Q-learning": plain, "Double Q-learning": double}
+    curves(ax, series, episode, xlabel="episode", ylabel="share of runs that go left", ylim=(0, 1))
     rows = [
         [
             "Q-learning",
@@ -62,21 +62,25 @@ def findings() -> Iterator[Finding]:
     yield Finding(
         name="maximization-bias",
         picture=picture,
-        data=pa.table({"episode": episode} | curves),
+        data=pa.table({"episode": episode} | percent),
         printed="Exploration and step size of .1, no discount, values that start at 0, random "
         "ties and 10,000 runs. Exploration alone goes left in 5% of episodes.",
-        ours="Ten actions after going left. Episodes 1,901 to 2,000 stand for the limit, "
-        "and 'about 5 points' is read as 4 to 6.",
+        ours="Ten actions after going left. Episodes 1,901 to 2,000 stand for the limit.",
         claims=[
             check(
-                "Q-learning mostly goes left in episodes 11 to 50",
+                "Q-learning mostly goes left in episodes 11 to 50 (share)",
                 above(plain[:, early].mean(1), 0.5),
             ),
             check("Double Q-learning does not", below(double[:, early].mean(1), 0.5)),
-            check("Q-learning goes left more often in the limit", greater(plain_late, double_late)),
+            check(
+                "Q-learning goes left more often in the limit (points)",
+                greater(plain_late, double_late),
+            ),
             report(
-                "It then goes left about 5 points more often than is optimal",
-                within(intervals.mean(plain_late - 5), 4, 6),
+                "How much more often than is optimal it then goes left (points)",
+                about(intervals.mean(plain_late - 5), 5),
+                published="about 5",
+                why="The excess is larger at episode 300, and goes on falling past 5 points.",
             ),
         ],
         tables=[TextTable(header, rows, "Runs that go left (%)", [])],

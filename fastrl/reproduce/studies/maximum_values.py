@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 import fastrl as fr
-from fastrl.reproduce.claims import check, equals
-from fastrl.reproduce.drawing import bars
+from fastrl.reproduce.claims import check, equals, observed
+from fastrl.reproduce.drawing import PALETTE, bars
 from fastrl.reproduce.findings import Finding, panels
 
 
@@ -22,7 +22,7 @@ def pruning(domain: fr.multitask.Domain) -> tuple[np.ndarray, dict[str, Any]]:
             f"{arm}\npruned" if out else arm for arm, out in zip("abcd", pruned[i], strict=True)
         ]
         bars(ax, {"": q[i]}, ticks, title=f"Task {i + 1}", ylim=(0, 1.05))
-        ax.hlines(w[0], np.arange(4) - 0.4, np.arange(4) + 0.4, "#bd1f01", "dashed")
+        ax.hlines(w[0], np.arange(4) - 0.4, np.arange(4) + 0.4, PALETTE[2], "dashed")
     axes[0].set_ylabel("Q*, and the maxima W (dashed)")
     task, arm = np.indices(q.shape).reshape(2, -1)
     columns = {"task": task, "arm": arm, "q": q.ravel(), "w": w[0, arm], "pruned": pruned.ravel()}
@@ -36,7 +36,11 @@ def findings() -> Iterator[Finding]:
         name="7.3",
         printed="One state, four actions, and maxima that rule out b and d.",
         claims=[
-            check("Tasks in which b and d are pruned", equals(pruned[:, [1, 3]].all(1).sum(), 4))
+            check(
+                "The maxima prune b and d in every task (tasks)",
+                equals(pruned[:, [1, 3]].all(1).sum(), 4),
+                published="all",
+            )
         ],
         **shown,
     )
@@ -48,9 +52,20 @@ def findings() -> Iterator[Finding]:
         printed="Four equally likely tasks, the first with far higher values. Only a and c are "
         "ever optimal.",
         claims=[
-            check("The complexity C2", equals(fr.multitask.complexity(domain).c2, 2)),
-            check("Actions pruned in the first task", equals(pruned[0].sum(), 3)),
-            check("Actions pruned in the other tasks", equals(pruned[1:].sum(), 0)),
+            check(
+                "The domain's complexity C2 is small",
+                equals(fr.multitask.complexity(domain).c2, 2),
+                published="2",
+            ),
+            check(
+                "The maxima help in the first task (actions pruned)",
+                observed(pruned[0].sum(), "> 0", pruned[0].any()),
+            ),
+            check(
+                "They prune no action in the other tasks",
+                equals(pruned[1:].sum(), 0),
+                published="0",
+            ),
         ],
         **shown,
     )

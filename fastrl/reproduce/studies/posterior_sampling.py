@@ -9,10 +9,9 @@ import pyarrow as pa
 
 import fastrl as fr
 from fastrl.agents.toolkit import Task
-from fastrl.reproduce.claims import check, covers, report, share, within
+from fastrl.reproduce.claims import check, covers, means_of, share, within
 from fastrl.reproduce.drawing import boxes
 from fastrl.reproduce.findings import Finding, panels
-from fastrl.results import intervals
 from fastrl.results.report.text import TextTable, format_interval, format_number
 
 STEPS, PAPERS_RUNS = 10_000, 20
@@ -58,14 +57,12 @@ def _agents(episodic: bool) -> list[fr.Agent]:
 
 
 def _papers_means(runs: pa.Table, per: str) -> tuple[float, float, float]:
-    """The median and the central 95% of what the paper's 20 runs would give, by resampling.
+    """What the paper's 20 runs would give.
 
     It measures the optimal reward less that received, which is noisier than the sum of the gaps.
     """
     shortfall = runs["optimal_value"].to_numpy() * runs[per].to_numpy() - runs["reward"].to_numpy()
-    means = np.random.default_rng(0).choice(shortfall, (9999, PAPERS_RUNS)).mean(axis=1)
-    median, low, high = np.quantile(means, [0.5, 0.025, 0.975])
-    return median, low, high
+    return means_of(shortfall, PAPERS_RUNS)
 
 
 def findings() -> Iterator[Finding]:
@@ -77,22 +74,18 @@ def findings() -> Iterator[Finding]:
         results = fr.run(env, agents, seeds=seeds, steps=STEPS, epsilon=0.1, **criterion)
         regrets = [cell.runs["regret"].to_numpy() for cell in results.cells]
         wins = within(share(regrets[0] < regrets[1]), 0.5)
-        claims.append(check(f"{column}: PSRL has less regret than UCRL2 in most runs", wins))
+        claims.append(check(f"{column}: PSRL has less regret than UCRL2 (share of runs)", wins))
         for i, printed in enumerate([*figures, None]):
             name, regret = agents[i].label, regrets[i]
             means = _papers_means(results.cells[i].runs, "episodes" if episodic else "steps")
             numbers = map(format_number, (printed, regret.mean(), np.median(regret)))
             rows.append([column, name, *numbers, format_interval(means[1], means[2])])
-            if printed:
-                text = f"{column}, {name}: 20 runs may well give the printed figure"
-                claims.append(report(text, covers(means, printed)))
             if printed and env is not RANDOM:
-                text = f"{column}, {name}: the mean is within a factor of 1.5 of the printed one"
-                near = within(intervals.mean(regret), printed / 1.5, printed * 1.5)
-                claims.append(check(text, near))
+                text = f"{column}: the regret of {name} (95% of means of 20 runs)"
+                claims.append(check(text, covers(means, printed), published=format_number(printed)))
         samples = dict(zip(["PSRL", "UCRL2,\nas run", "UCRL2,\npublished"], regrets, strict=True))
         boxes(ax, samples, title=column, ylabel="regret in 10,000 steps", yscale="log")
-        ax.plot(ax.get_xticks()[:2], figures, "r*", ms=11, zorder=3, label="printed mean")
+        ax.plot(ax.get_xticks()[:2], figures, "k*", ms=11, zorder=3, label="printed mean")
         ax.legend(loc="lower right", fontsize="small")
         data.append(results.runs)
     header = ["task", "agent", "printed", "our mean", "our median", "95% of means of 20 runs"]
@@ -115,6 +108,7 @@ def findings() -> Iterator[Finding]:
             "our UCRL2 as they ran it. Our PSRL acts by stage. Their code also drops each "
             "episode's last transition, which our agents count.",
             "The random MDPs' mean rewards are Cauchy, so the regret has no finite expectation. A "
-            "mean of 20 runs varies more than tenfold, and agreement there is weak evidence.",
+            "mean of 20 runs varies more than tenfold, so agreement there would be no "
+            "evidence, and is not counted.",
         ],
     )

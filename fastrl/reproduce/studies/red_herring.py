@@ -1,89 +1,116 @@
-"""Figure 4.4 of Mann (2012): dropping states at random from the envelope can pay."""
+"""Figure 4.4 of Mann (2012): whether dropping states at random from the envelope pays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 import fastrl as fr
-from fastrl.reproduce.claims import Evidence, check, greater, observed, report
-from fastrl.reproduce.drawing import lines
-from fastrl.reproduce.findings import Finding, panels, totals
+from fastrl.reproduce.claims import Claim, check, greater, report, share, within
+from fastrl.reproduce.drawing import baseline, lines
+from fastrl.reproduce.findings import Finding, by_run, earned, expected_total, panels
+from fastrl.reproduce.readings import MOST, readings_table, with_readings
 
-SHARES = [tenths / 10 for tenths in range(10)]
-CLAIMED = SHARES[1:7]
+SHARES = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8]
+CLAIMED = 0.1, 0.6  # The ends of the range that is said to gain.
+SHORT, EPISODES, HORIZON = 20, 200, 1000
+RUNS, FEWER_RUNS = 200, 50
+TRAPS = (
+    "Algorithm 7 values a dropped state as an endless trap, so the agent never plans to cross one. "
+    "Where dropped states wall off the goal, it wanders until the episode is cut."
+)
+Rewards = dict[float, np.ndarray]  # By share, each run's reward between checkpoints.
 
 
 def drop(
-    name: str, rule: Callable[[np.ndarray], Any], runs: int, episodes: int = 20, pairs: bool = False
-) -> fr.Results:
+    mdp: fr.MDP,
+    runs: int = FEWER_RUNS,
+    shares: Sequence[float] = (0, *CLAIMED),
+    rule: Callable[[Any], Any] = lambda _: "learned",
+    pairs: bool = False,
+    **length: Any,
+) -> Rewards:
     """Runs at each share, each with its own envelope, and the recovery `rule(envelope)`."""
 
-    def cell(share: float) -> Any:
+    def cell(dropped: float) -> Any:
         def agent(seed: int, mdp: fr.MDP) -> fr.agents.StarMax:
-            envelope = fr.transfer.random_envelope(mdp, share, seed=seed, pairs=pairs)
-            return fr.agents.StarMax(
-                m=10, epsilon1=0.01, envelope=envelope, recovery=rule(envelope)
-            )
+            inside = fr.transfer.random_envelope(mdp, dropped, seed=seed, pairs=pairs)
+            return fr.agents.StarMax(m=10, epsilon1=0.01, envelope=inside, recovery=rule(inside))
 
-        return fr.per_seed(agent, label=f"{name}, {share}", tags={"variant": name, "share": share})
+        return fr.per_seed(agent, label=str(dropped))
 
-    agents, mdp = [cell(share) for share in SHARES], fr.envs.red_herring()
-    return fr.run(
-        mdp,
-        agents,
-        seeds=runs,
-        episodes=episodes,
-        horizon=1000,
-        criterion="discounted",
-        checkpoints=0,
+    options: dict[str, Any] = {"horizon": HORIZON, "criterion": "discounted", "checkpoints": 4}
+    results = fr.run(
+        mdp, list(map(cell, shares)), seeds=runs, **options | (length or {"episodes": EPISODES})
     )
+    return {dropped: earned(results, agent=str(dropped)) for dropped in shares}
 
 
-def gain(results: fr.Results, share: float) -> Evidence:
-    return greater(totals(results, agent_share=share), totals(results, agent_share=0), 0.98)
+def gains(rewards: Rewards) -> list[Claim]:
+    total = {dropped: reward.sum(axis=1) for dropped, reward in rewards.items()}
+    return [
+        report(
+            f"Dropping {dropped:.0%} of the states earns more than dropping none",
+            greater(total[dropped], total[0], 0.98),
+            published="p < .02",
+            why=TRAPS,
+        )
+        for dropped in CLAIMED
+    ]
 
 
 def findings() -> Iterator[Finding]:
-    optimal = fr.solve(fr.envs.red_herring()).policy
-    many, few = (500, 30)
-    main = drop("optimal recovery", lambda _: optimal, many)
+    mdp = fr.envs.red_herring()
+    optimal, main = fr.solve(mdp).policy, drop(mdp, RUNS, SHARES)
+    by_pair = drop(mdp, shares=SHARES, pairs=True)
+    told = drop(mdp, 2 * RUNS, SHARES, lambda _: optimal, episodes=SHORT)
     variants = {
-        "with the shortest way back as the rule": drop(
-            "shortest", fr.envs.red_herring_recovery, few
-        ),
-        "over 500 episodes": drop("long", lambda _: optimal, few, episodes=500),
-        "with pairs dropped, not states": drop("pairs", lambda _: optimal, few, pairs=True),
+        "pairs dropped, not states": by_pair,
+        "runs of 20 episodes": drop(mdp, RUNS, episodes=SHORT),
+        "runs of 10,000 steps": drop(mdp, steps=10_000),
+        "no slip": drop(fr.envs.red_herring(0)),
+        "a discount of .99": drop(mdp.replace(gamma=0.99)),
+        "the shortest way back as a given rule": drop(mdp, rule=fr.envs.red_herring_recovery),
+        "the optimal policy as a given rule": drop(mdp, rule=lambda _: optimal),
+        "the optimal policy as a given rule, in runs of 20 episodes": told,
     }
+    claims, others = gains(main), {name: gains(rewards) for name, rewards in variants.items()}
+    # Only the goal pays more than 0. This is the last quarter of each run.
+    at_goal = {dropped: within(share(main[dropped][:, -1] > 0), MOST) for dropped in (0, 0.6)}
 
-    claims = [check(f"Dropping {s:.0%} earns more than none", gain(main, s)) for s in CLAIMED]
-    last = max((share for share in SHARES if gain(main, share).holds), default=0)
-    text = "The gain ends near 60% (the largest share that gains)"
-    claims.append(report(text, observed(last, "0.5 to 0.7", 0.5 <= last <= 0.7)))
-    for name, results in variants.items():
-        weakest = min((gain(results, share) for share in CLAIMED), key=lambda found: found.low)
-        claims.append(report(f"Each of 10% to 60% gains {name} (the weakest)", weakest))
-
-    picture, axes = panels(2, 2, sharex=True)
-    shown = {"with the optimal policy as the rule": main} | variants
-    for ax, (name, results) in zip(axes.flat, shown.items(), strict=True):
-        series = {"": [totals(results, agent_share=share) for share in SHARES]}
-        lines(ax, series, SHARES, title=name.capitalize(), ylabel="total reward")
-    picture.supxlabel("share dropped from the envelope", fontsize="medium")
+    picture, axes = panels(2)
+    shown = {
+        "A learned rule, 200 episodes": (
+            EPISODES,
+            {"States dropped": main, "Pairs dropped": by_pair},
+        ),
+        "The optimal policy as the rule, 20 episodes": (SHORT, {"States dropped": told}),
+    }
+    for ax, (title, (episodes, group)) in zip(axes, shown.items(), strict=True):
+        series = {
+            name: [r.sum(axis=1) for r in rewards.values()] for name, rewards in group.items()
+        }
+        baseline(ax, episodes * expected_total(mdp, optimal, HORIZON), "The optimal policy alone")
+        lines(ax, series, SHARES, title=title, xlabel="share dropped", ylabel="total reward")
     yield Finding(
         name="4.4",
         picture=picture,
-        data=pa.concat_tables(results.runs for results in shown.values()),
-        printed="The Red Herring task, m = 10, and a gain from 10% to 60% with p < .02. The goal "
-        "stays in the envelope. The recovery rule and the length of a run are not given.",
-        ours="The map. 500 runs of 20 episodes, cut at 1,000 steps, each with its own envelope. "
-        "The recovery rule is the optimal policy, which Section 4.2 allows. The other three "
-        "panels change one thing each, over 30 runs.",
+        data=by_run({s: r.sum(axis=1) for s, r in main.items()}, "share", "reward"),
+        printed="The Red Herring task, m = 10, a recovery rule that is learned online, and a gain "
+        "from 10% to 60% with p < .02. The goal stays in the envelope.",
+        ours="The map, discount .95, and the method that learns the rule. 200 runs of 200 "
+        "episodes, cut at 1,000 steps, each with its own envelope; 50 to 400 for other readings.",
         notes=[
-            "The gain comes from that recovery rule: each dropped state is one in which the agent "
-            "is told the best action. Algorithm 7 makes every dropped state look like a trap, so "
-            "the policy that the agent ends with is poor, and longer runs lose."
+            "Where the optimal policy is the rule, each dropped state is one in which the agent is "
+            "told the best action. That policy alone earns more than any of these agents."
         ],
-        claims=claims,
+        tables=[readings_table(claims, others)],
+        claims=[
+            *with_readings(claims, others),
+            check(
+                "R-MAX comes to prefer the goal to the red herrings (share of runs)",
+                at_goal[0],
+            ),
+            report("So does STAR-MAX with 60% of the states dropped", at_goal[0.6], why=TRAPS),
+        ],
     )

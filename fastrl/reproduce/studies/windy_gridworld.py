@@ -6,9 +6,10 @@ import numpy as np
 
 import fastrl as fr
 from fastrl.reproduce.claims import check, equals, greater, report, share, within
+from fastrl.reproduce.drawing import explain
 from fastrl.reproduce.findings import Finding, panels
+from fastrl.reproduce.readings import MOST, about
 from fastrl.results import intervals
-from fastrl.results.report.text import TextTable
 
 STEPS, EVERY = 8000, 100
 
@@ -28,32 +29,40 @@ def findings() -> Iterator[Finding]:
     exploring = -mdp.start @ fr.evaluate(mdp, 0.9 * np.eye(4)[best.policy] + 0.1 / 4)
 
     picture, ax = panels()
-    ax.plot(step, episodes.mean(0), label="Sarsa: the mean, and the middle 90% of runs")
+    ax.plot(step, episodes.mean(0), label="Sarsa")
     ax.fill_between(step, *np.percentile(episodes, [5, 95], axis=0), alpha=0.2)
     end = step[step >= 6000]
     slope = episodes[:, -1].mean() - (STEPS - end) / 17
     ax.plot(end, slope, "k:", label="The book's final slope, of 17 steps an episode")
-    ax.set(xlabel="Step", ylabel="Episodes")
+    ax.set(xlabel="steps", ylabel="episodes")
     ax.legend(fontsize="small", frameon=False)
-    rows = [
-        ["Steps of the shortest path", "15", f"{shortest:g}"],
-        ["Steps of an episode by step 8,000", "about 17", f"{length[0]:.1f}"],
-        ["Runs whose greedy policy is then optimal", "its one run", f"{optimal[0]:.0%}"],
-    ]
+    explain(ax, "The band holds the middle 90% of runs.")
+    why = "The book draws one run. Most of ours have not yet found the shortest path by then."
     yield Finding(
         name="windy-gridworld",
         picture=picture,
         data=results.curves,
         printed="Sarsa for 8,000 steps, with exploration .1, step size .5, no discount and values "
         "that start at 0. The book draws one run.",
-        ours="1,000 runs. An episode's length is measured over the last 1,000 steps, and 'about "
-        "17' is read as 16 to 18.",
+        ours="1,000 runs. An episode's length is measured over the last 1,000 steps.",
         claims=[
-            check("The shortest path has 15 steps", equals(shortest, 15)),
-            check("The last 1,000 steps end more episodes than the first", greater(last, first)),
-            report("By step 8,000 an episode takes about 17 steps", within(length, 16, 18)),
-            report("In most runs the greedy policy is then optimal", within(optimal, 0.5)),
+            check("Steps of the shortest path", equals(shortest, 15), published="15"),
+            check(
+                "Sarsa speeds up (episodes in the last 1,000 steps, less the first)",
+                greater(last, first),
+            ),
+            report(
+                "Steps of an episode by step 8,000",
+                about(length, 17),
+                published="about 17",
+                why=why,
+            ),
+            report(
+                "Its greedy policy is then optimal (share of runs)",
+                within(optimal, MOST),
+                published="its one run",
+                why=why,
+            ),
         ],
-        tables=[TextTable(["", "book", "ours"], rows, "", [])],
         notes=[f"An optimal policy that explores at .1 takes {exploring:.2f} steps on average."],
     )
