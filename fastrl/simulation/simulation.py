@@ -10,6 +10,7 @@ import numpy as np
 
 from fastrl.agents.base import Agent
 from fastrl.agents.compiling.fingerprints import state_digest
+from fastrl.agents.compiling.state import set_up
 from fastrl.agents.task import Task
 from fastrl.criteria import CRITERIA, Criterion
 from fastrl.mdp import MDP
@@ -245,6 +246,10 @@ class Simulation:
             steps_at=np.zeros(n_epsilons + 1, np.int64),
             failures=np.zeros(n_epsilons, np.int64),
         )
+
+    def uncompiled_agent(self) -> Any:
+        """The agent in its first state, as a Python object."""
+        return set_up(self._fitted, self._task)
 
     def new_kernel(self) -> Any:
         kernel = self._fitted.kernel(self._task)

@@ -157,3 +157,46 @@ def dyna_q_does_not_plan(monkeypatch, study):
 @breaks("7.4", "They prune no action in the other tasks")
 def lmv_takes_the_mean(monkeypatch, study):
     monkeypatch.setattr(fr.multitask, "lmv", lambda domain: domain.optimal_q().mean(axis=0))
+
+
+def at_the_theorems_m_only(monkeypatch, study):
+    monkeypatch.setattr(study.shared, "CHOICES_OF_M", (study.THEOREM,))
+
+
+@breaks("pruned-pairs", "A sparser table lowers")
+def agents_ignore_their_exploration_table(monkeypatch, study):
+    at_the_theorems_m_only(monkeypatch, study)
+    monkeypatch.setattr(
+        "fastrl.agents.toolkit.optimistic_values", lambda agent, task: agent.v_max * task.allowed
+    )
+
+
+@breaks("weak-heuristics", "Theorems 5.20 and 5.21")
+def delayed_q_gives_up_on_small_errors(monkeypatch, study):
+    at_the_theorems_m_only(monkeypatch, study)
+    sound = fr.theory.delayed_q_parameters
+    monkeypatch.setattr(
+        fr.theory, "delayed_q_parameters", lambda *given: sound(*given)._replace(epsilon1=0.1)
+    )
+
+
+@breaks("transfer-bounds", "They hold once β")
+def value_transfer_ignores_its_bias(monkeypatch, study):
+    at_the_theorems_m_only(monkeypatch, study)
+    sound = fr.transfer.biased_value_transfer
+    monkeypatch.setattr(fr.transfer, "biased_value_transfer", lambda *given: sound(*given[:3]))
+
+
+@breaks("domain-complexity", "With the table of C2 or C3")
+def let2_learns_from_one_task(monkeypatch, study):
+    monkeypatch.setattr(study, "BANDITS", [4])
+    monkeypatch.setattr(study, "CHAINS", study.CHAINS[:2])
+    sound = fr.multitask.let2
+    monkeypatch.setattr(fr.multitask, "let2", lambda domain: sound(domain, tau=1))
+
+
+@breaks("costs", "A step of Q-learning")
+def tables_scan_every_action(monkeypatch, study):
+    monkeypatch.setattr(study, "SIZES", study.SIZES[:2])
+    monkeypatch.setattr(study, "ACTIONS", study.ACTIONS[:3])
+    monkeypatch.setattr("fastrl_kernels.components.q_table._MOST_SCANNED", 2**32)

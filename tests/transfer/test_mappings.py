@@ -120,3 +120,12 @@ def test_verdicts_on_runs():
 def test_bad_input_is_named(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_e22_the_bias_must_cover_the_error_of_the_source_values():
+    target, mapping = fr.envs.bandit([0.8, 0.6]), fr.transfer.Mapping(0, [0, 1])
+    for beta, loss in (0, 0.2), (0.3, 0):
+        w = fr.transfer.biased_value_transfer([[0.5, 0.6]], mapping, target, beta)
+        agent = fr.agents.RMax(m=1000, initial_q=w)
+        runs = fr.run(target, agent, seeds=5, epsilon=0.1, until="settled").runs
+        np.testing.assert_allclose(runs["loss"], loss, atol=1e-9)

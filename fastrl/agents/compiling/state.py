@@ -22,7 +22,7 @@ def first_state(
         Its components and the `named` attributes that compiled methods can see, and for each
         other named attribute the reason why they cannot.
     """
-    draft = _set_up(agent, task)
+    draft = set_up(agent, task)
     attributes: dict[str, Any] = {}
     absent = {}
     for name, value in (constants | vars(draft)).items():
@@ -38,7 +38,8 @@ def first_state(
     return attributes, absent
 
 
-def _set_up(agent: Any, task: Task) -> Any:
+def set_up(agent: Any, task: Task) -> Any:
+    """A copy of the agent on which `setup` has been called."""
     draft = copy.copy(agent)
     vars(draft)["_in_setup"] = True
     try:
