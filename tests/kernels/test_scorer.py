@@ -10,13 +10,21 @@ from fastrl.planning import optimal
 from fastrl_kernels.compiler.jit import shared
 from fastrl_kernels.hooks import MIXED
 from fastrl_kernels.scoring import scorer as kernel
+from fastrl_kernels.scoring.inverse import correct, new_inverse
 from tests.random_mdps import random_mdp
 from tests.twins.scoring import Twin
 
 reset_scorer, note_change = numba.njit(kernel.reset_scorer), numba.njit(kernel.note_change)
 
-# The work that pushing forward and pushing back may do for each verdict.
-METHODS = {"usual": None, "forward": (10**7, 0), "back": (0, 10**7), "refine": (0, 0)}
+# The work that pushing forward and pushing back may do for each verdict. Only "usual" and
+# "inverse" use the inverse of a small system.
+METHODS = {
+    "usual": None,
+    "inverse": (0, 0),
+    "forward": (10**7, 0),
+    "back": (0, 10**7),
+    "refine": (0, 0),
+}
 
 
 class Wanderer:
@@ -56,9 +64,10 @@ class Wanderer:
         if METHODS[method]:
             progress = self.scorer.progress
             progress["forward_budget"], progress["reverse_budget"] = METHODS[method]
-        return kernel.mistake_level(
-            self.mdp.outcomes, self.scorer, self.action, self.chances, int(s)
-        )
+        scorer = self.scorer
+        if method not in ("usual", "inverse"):
+            scorer = scorer._replace(inverse=new_inverse(0, 0.0, 1))
+        return kernel.mistake_level(self.mdp.outcomes, scorer, self.action, self.chances, int(s))
 
     def check(self, rounds, method="usual"):
         """Returns the share of mistakes."""
@@ -113,6 +122,18 @@ def test_a_threshold_a_hair_from_the_gap_is_decided_rightly(name, method):
             policy.limit = true[s] * (1 + side * 1e-9)
             policy.scorer = policy.new_scorer()
             assert policy.asks(s, method) == (side < 0)
+
+
+def test_the_inverse_follows_changes_of_policy():
+    policy = Wanderer(fr.envs.garnet(20, 3, 3, gamma=0.99), 0)
+    system, inverse = policy.scorer.system, policy.scorer.inverse
+    policy.scorer.system.thresholds.base[...] = 1e3  # So that no cost alone decides.
+    compiled = numba.njit(correct)
+    for _ in range(10):
+        policy.change(3)
+        policy.asks(0)
+        compiled(system, inverse, 0)
+        assert system.estimate == pytest.approx(policy.twin.gaps(policy.chances), rel=1e-9)
 
 
 def test_a_huge_loss_elsewhere_does_not_blur_a_verdict():

@@ -6,11 +6,12 @@ in turn, and each gives proven bounds:
 1. The policy's mean V* - Q* in `s` alone.
 2. The last estimate of all gaps, allowing for every change of policy since (`gaps`).
 3. Following the policy forward from `s` (`pushing`).
-4. Correcting the estimate where the policy has changed (`pushing`).
+4. Correcting the estimate where the policy has changed (`pushing`), or on a small MDP by the
+   system's inverse (`inverse`).
 5. Improving the whole estimate (`refining`).
 
 Steps 3 and 4 each have a budget of half of what the next step last cost.
-Memory is O(S + outcomes).
+Memory is O(S + outcomes), and at most 128 KB for the inverse.
 """
 
 import functools
@@ -19,12 +20,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import uint32
 
+from fastrl_kernels.compiler import views  # noqa: F401  It gives handles their attributes.
 from fastrl_kernels.compiler.handles import handle
 from fastrl_kernels.compiler.jit import NOALLOC, entry, inline_kernel, records
 from fastrl_kernels.hooks import MIXED
 from fastrl_kernels.outcomes import Outcomes
 from fastrl_kernels.scoring import gaps, pushing
 from fastrl_kernels.scoring.gaps import UNDECIDED, WITHIN_ROUNDING, GapSystem
+from fastrl_kernels.scoring.inverse import Inverse, correct, new_inverse
 from fastrl_kernels.scoring.pushing import PENDING, VISIT_WORK, push_forward, push_reverse
 from fastrl_kernels.scoring.refining import DIRECTIONS, refine
 
@@ -50,6 +53,7 @@ class Scorer(NamedTuple):
     gap: np.ndarray  # (S, A) read-only: V* - Q*
     gamma: float
     system: GapSystem
+    inverse: Inverse
     progress: np.ndarray  # (1,) PROGRESS
     pending: np.ndarray  # (1,) PENDING, of the list QUEUED
     lists: np.ndarray  # (5, S) uint32: lists of states
@@ -71,6 +75,7 @@ def new_scorer(outcomes: Outcomes, gap: np.ndarray, gamma: float, thresholds: np
         gap=gap,
         gamma=float(gamma),
         system=gaps.new_gap_system(n_states, n_edges, thresholds),
+        inverse=new_inverse(n_states, gamma, thresholds.shape[1]),
         progress=records(1, PROGRESS),
         pending=records(1, PENDING),
         lists=np.zeros((5, n_states), uint32),
@@ -134,6 +139,7 @@ def _update_rows(
         system.limits[0].threshold = threshold
         gaps.clear_limits(system.limits[0])
         pushing.clear_queue(scorer.pending[0])
+        scorer.inverse.updates_left[0] = 0
         for i in range(action.size):
             lists[CHANGED, i] = i
         progress.started, progress.changes = 1, action.size
@@ -142,6 +148,8 @@ def _update_rows(
         s = lists[CHANGED, i]
         gaps.write_row(system, outcomes, scorer.gamma, scorer.gap, action[s], probs, scratch, s)
         gaps.update_residual(system, s)
+        if scorer.inverse.stale.size:
+            scorer.inverse.stale[s] = True
         pushing.enqueue(scorer.pending[0], lists[QUEUED], system.rows[s], s)
     progress.changes = 0
 
@@ -155,7 +163,10 @@ def _decide(scorer: Scorer, s: Any) -> int:
     if found == UNDECIDED:
         found, work = push_forward(system, scorer.scratch, lists, s, progress.forward_budget)
         progress.forward_budget -= work
-    if found == UNDECIDED:
+    if found == UNDECIDED and scorer.inverse.stale.size:
+        found, work = correct(system, scorer.inverse, s)
+        progress.forward_budget = work // 8
+    elif found == UNDECIDED:
         found, work = push_reverse(
             system, pending, lists[QUEUED], lists[0], s, progress.reverse_budget
         )
