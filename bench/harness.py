@@ -1,8 +1,10 @@
 """What every benchmark uses: a row of the report, and a way to time rivals side by side."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
+from unittest import mock
 
 
 class Row(NamedTuple):
@@ -33,3 +35,13 @@ def seconds(*rivals: Callable[[], object], repeats: int = 3) -> list[float]:
             rival()
             best[i] = min(best[i], time.perf_counter() - began)
     return best
+
+
+@contextmanager
+def loop_for(job: str) -> Iterator[None]:
+    """Have a short call use the loop that a "short" or a "long" job would."""
+    from fastrl.simulation import loops
+
+    after = {"ASK_AFTER": 2**62} if job == "short" else {"ASK_AFTER": 0, "COMPILE_AFTER": 0}
+    with mock.patch.multiple(loops, **after):
+        yield

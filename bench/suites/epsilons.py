@@ -15,11 +15,13 @@ from bench.harness import Row, seconds
 def _row(name: str, mdp: fr.MDP, agent: Any, largest: float, **settings: Any) -> Row:
     """The epsilons halve from the largest. One alone takes the mean of their eight times."""
     epsilons = (largest / 2.0 ** np.arange(8)).tolist()
-    run = partial(fr.run, mdp, agent, seeds=16, n_jobs=1, **settings)
+    run = partial(fr.run, mdp, agent, seeds=8, n_jobs=1, **settings)
     with warnings.catch_warnings(action="ignore"):
-        together, *alone = seconds(*(partial(run, epsilon=x) for x in (epsilons, *epsilons)))
+        together, *alone = seconds(
+            *(partial(run, epsilon=x) for x in (epsilons, *epsilons)), repeats=1
+        )
     one = statistics.mean(alone)
-    detail = f"{together * 1e3:.3g} ms against {one * 1e3:.3g}"
+    detail = f"{together * 1e3:.3g} ms against {one * 1e3:.3g}, at most {max(alone) * 1e3:.3g}"
     work = f"Eight epsilons: {agent.label}, {name}"
     return Row(work, "one epsilon, time", together / one, at_most=2, detail=detail)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import fastrl as fr
-from bench.harness import Row, seconds
+from bench.harness import Row, loop_for, seconds
 from bench.memory import peak_gigabytes
 
 TASKS = {
@@ -30,7 +30,8 @@ def _seconds(task: str, n_states: int) -> dict[str, float]:
 
 
 def _both_sizes(task: str) -> list[dict[str, float]]:
-    return [_seconds(task, n_states) for n_states in (10_000, 10_000, 100_000)][1:]
+    with loop_for("long"):
+        return [_seconds(task, n_states) for n_states in (10_000, 10_000, 100_000)][1:]
 
 
 def _exact_r_max() -> Row:
