@@ -8,8 +8,10 @@ import numpy as np
 import fastrl as fr
 from bench import tasks
 from bench.harness import Row, seconds
+from bench.until_settled import settle, settle_at
 
 run = partial(fr.run, n_jobs=1)
+ELIMINATION_ONLY = "9c74d13"  # A commit whose leaps all use elimination.
 
 
 def _until_settled(name: str, mdp: fr.MDP, target: float | None, seeds: int = 4) -> Row:
@@ -50,6 +52,22 @@ def _cost(name: str, mdp: fr.MDP, attempts: int) -> Row:
     )
 
 
+def _well_connected() -> Iterator[Row]:
+    """The earlier commit is slow, so each side makes one run, on a Garnet not used in tuning."""
+    targets = {("RMax", 200, 7): 25, ("DelayedQ", 100, 7): 10}
+    earlier = settle_at(ELIMINATION_ONLY, list(targets))
+    for i, (job, target) in enumerate(targets.items()):
+        work, ours = f"{job[0]} until settled, Garnet {job[1]}x4", settle(*job)
+        if earlier is None:
+            yield Row(work, "", ours, "s", detail=f"Not compared: git has no {ELIMINATION_ONLY}")
+        else:
+            detail = f"{ours:.3g} s against {earlier[i]:.3g} s"
+            yield Row(work, ELIMINATION_ONLY, earlier[i] / ours, at_least=target, detail=detail)
+    small, large = (settle("RMax", n_states, 7) for n_states in (250, 1000))
+    work, detail = "RMax until settled, Garnet 1,000x4", f"{large:.3g} s against {small:.3g} s"
+    yield Row(work, "250 states", large / small, "x the time", at_most=25, detail=detail)
+
+
 def measure() -> Iterator[Row]:
     """The chain and the Garnets of seed 0 were used in tuning, and the others were not."""
     chain = fr.MDP(*tasks.chain(), 0.95)
@@ -58,11 +76,13 @@ def measure() -> Iterator[Row]:
     def garnet(n_states: int, seed: int = 0) -> fr.MDP:
         return fr.MDP(*tasks.garnet(n_states, 4, seed=seed), 0.9)
 
+    yield from _well_connected()
     yield _until_settled("chain 15x4", chain, 1e6)
     for n_states, seed in (10, 0), (20, 0), (10, 11), (15, 12), (20, 13):
         yield _until_settled(f"Garnet {n_states}x4, seed {seed}", garnet(n_states, seed), 1e4)
 
     mdps = {"chain": chain, "Taxi": taxi, "Garnet 20": garnet(20, 1), "Garnet 200": garnet(200, 1)}
+    mdps["Garnet 2,000"] = fr.envs.garnet(2000, 4, 5, seed=1, gamma=0.9)
     for name, mdp in mdps.items():
         yield _left_on(name, mdp, fr.agents.DelayedQ, 5, 200_000)
         yield _left_on(name, mdp, fr.agents.RMax, 5, 3_000_000)
@@ -73,5 +93,5 @@ def measure() -> Iterator[Row]:
     yield _cost("rainy Taxi (500 states)", taxi, 3000)
     for size in 10, 22:
         yield _cost(f"{size}x{size} grid", fr.envs.gridworld(size), 2000)
-    for n_states, attempts in (10, 1000), (20, 1000), (50, 1000), (100, 400), (200, 200):
+    for n_states, attempts in (10, 1000), (20, 1000), (50, 1000), (100, 1000), (1000, 1000):
         yield _cost(f"Garnet {n_states}x4", garnet(n_states), attempts)

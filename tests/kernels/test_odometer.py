@@ -45,6 +45,7 @@ PERIODIC = np.kron(np.roll(np.eye(3), 1, axis=1), [[0.3, 0.7], [0.9, 0.1]])
 LOCK = 0.7 * np.eye(8)[[0] * 8] + 0.3 * np.eye(8)[[1, 2, 3, 4, 5, 6, 7, 0]]
 SELDOM_ENTERED = [[0.5, 0.499, 0.001, 0], [0.7, 0.3, 0, 0], [0, 0, 0.2, 0.8], [0.3, 0, 0.7, 0]]
 ALL_CASES = CASES | {
+    "many edges": (from_chain(np.random.default_rng(0).dirichlet([1] * 11, 11)), 150, {}),
     "periodic": (from_chain(PERIODIC), 400, {}),
     "periodic, steps": (from_chain(PERIODIC), FOREVER, {"steps": 2000}),
     "the end of a lock": (from_chain(LOCK), [FOREVER] * 6 + [2, 0], {}),

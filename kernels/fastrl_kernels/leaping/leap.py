@@ -159,7 +159,7 @@ def _leap_once(
     The choice is made before any move is drawn: one that depended on them would bias the run.
     """
     work, sweep_work = leaper.work, n_outcomes + nodes.size
-    allowance = min(int(pass_work(n_outcomes, float(nodes.size), 0.0, USUAL_SWEEPS)), max_work)
+    allowance = min(int(pass_work(n_outcomes, float(nodes.size), USUAL_SWEEPS)), max_work)
     mixed, sweeps, graph = False, 0, None
     eliminates = allowance == max_work or _likely_paths(nodes) <= _most_paths(n_outcomes, allowance)
     while True:

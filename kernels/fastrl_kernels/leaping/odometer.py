@@ -28,12 +28,14 @@ from fastrl_kernels.leaping.stacks import (
     with_space,
 )
 
-# In steps for each node: a guess this close is mended move by move, and an end this near walked to.
+# In moves for each node: a guess this close is balanced move by move, and an end this near is
+# walked to.
 CLOSE, NEAR = 64.0, 48.0
 MARGIN = 1.5  # The standard deviations by which a last guess stays short of the end.
 # The work of finding one prefix: in all, for each edge and node, and for each of those and each
 # sweep that mixing took.
 FIXED_WORK, PASS_WORK, SWEEP_WORK = 3000, 40, 2
+MOST_LOOPS = 2**19  # Self-loops are moves in the stacks, so long holding times take memory.
 
 
 class Forecast(NamedTuple):
@@ -43,16 +45,16 @@ class Forecast(NamedTuple):
     timed: np.ndarray  # (n,) int64: 1 if a visit is a step, and 0 at the restart
     room: np.ndarray  # (n,) int64, counted down as the walk goes on
     sweeps: int  # Those that the chain needed to mix.
-    size: float  # The nodes, each counted by its holding time.
+    size: float  # The nodes, each counted by its mean holding time.
     steps: float  # Until the walk ends.
     pass_work: float  # Of finding one prefix.
     work: float  # Of finding the end.
 
 
 @inline_kernel
-def pass_work(n_edges: int, size: float, width: float, sweeps: int) -> float:
-    """The work of finding one prefix. A step picks among `width` edges on average."""
-    return FIXED_WORK + (PASS_WORK + SWEEP_WORK * sweeps) * (n_edges + size * (1.0 + width / 16))
+def pass_work(n_edges: int, size: float, sweeps: int) -> float:
+    """The work of finding one prefix."""
+    return FIXED_WORK + (PASS_WORK + SWEEP_WORK * sweeps) * (n_edges + size)
 
 
 @inline_kernel
@@ -68,7 +70,7 @@ def forecast(
     """Predict a leap's length and cost, on a graph that has mixed in so many sweeps."""
     n, flow = nodes.size, graph.flow[0]
     share, timed, room = np.empty(n), np.empty(n, np.int64), np.empty(n, np.int64)
-    total = size = width = stopping = 0.0
+    total = size = stopping = 0.0
     for x in range(n):
         timed[x], room[x] = nodes[x].state != restart, nodes[x].room
         total += flow[x] * timed[x]
@@ -76,12 +78,11 @@ def forecast(
     steps, interval = float(max_steps), 1.0
     for x in range(n):
         share[x] = flow[x] / total + NEGLIGIBLE
-        width += share[x] * (graph.first[x + 1] - graph.first[x])
         stopping += share[x] * (room[x] == 0)
         if room[x] + 1.0 < steps * share[x]:
             steps, interval = (room[x] + 1.0) / share[x], 1.0 / share[x]
     steps = min(steps, 1.0 / stopping)
-    work = pass_work(graph.first[n], size, width, sweeps)
+    work = pass_work(graph.first[n], size, sweeps) if size < n + MOST_LOOPS else math.inf
     passes = 1.0 + math.log2(1.0 + interval / (NEAR * size))
     return Forecast(share, timed, room, sweeps, size, steps, work, passes * work)
 

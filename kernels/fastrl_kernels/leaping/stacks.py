@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import int64, uint32, uint64
 
+from fastrl_kernels.compiler.interrupts import check_interrupt
 from fastrl_kernels.compiler.intrinsics import wide_product
 from fastrl_kernels.compiler.jit import alloc_kernel, inline_kernel, noalloc_kernel
 from fastrl_kernels.leaping.chain import HERE
@@ -22,7 +23,8 @@ from fastrl_kernels.random.rng import draw, uniform
 
 TAKEN, WAITING = 0, 1
 # An entry's first word is `next entry << 32 | edge`. A block has _BLOCK for its edge, and goes on
-# with its size and its count of each edge. Word 0 of the pool is the first free word.
+# with its size and a Fenwick tree of its edges' counts, so that drawing from it stays quick however
+# many they are. Word 0 of the pool is the first free word.
 _BLOCK = 2**32 - 1
 
 
@@ -84,27 +86,35 @@ def step(graph: Graph, stacks: Stacks, x: uint32, side: int, rng: np.ndarray) ->
 @inline_kernel
 def pop(graph: Graph, stacks: Stacks, x: uint32, side: int, rng: np.ndarray) -> uint64:
     """Remove the move next to the cut on one side, and give its edge."""
+    check_interrupt(16)
     pool, entry = stacks.pool, stacks.heads[x, side]
     first, end = edges_of(graph, x)
-    chosen = 0
     if entry == 0:
-        u = uniform(rng)
-        for edge in range(first, end):
-            chosen += u < graph.tail[edge]
-        return first + uint64(chosen)
+        u, among = uniform(rng), end - first
+        while among > 1:  # Bisect for the first edge whose tail is at most u.
+            half = among >> uint64(1)
+            first += half * uint64(u < graph.tail[first + half - uint64(1)])
+            among -= half
+        return first
     word = pool[uint64(entry)]
     if word & _BLOCK != _BLOCK:
         stacks.heads[x, side] = word >> 32
         return uint64(word & _BLOCK)
-    size, counts = pool[uint64(entry + 1)], uint64(entry + 2)
-    rank = int64(wide_product(draw(rng), uint64(size))[0])
-    for i in range(counts, counts + end - first):
-        rank -= pool[i]
-        chosen += rank >= 0
-    pool[counts + uint64(chosen)] -= 1
+    size, width = pool[uint64(entry + 1)], int64(end - first)
+    rank, chosen, span = int64(wide_product(draw(rng), uint64(size))[0]), 0, 1
     pool[uint64(entry + 1)] = size - 1
     if size == 1:
         stacks.heads[x, side] = word >> 32
+    while 2 * span <= width:
+        span *= 2
+    while span:
+        if chosen + span <= width:
+            place = uint64(entry + 1 + chosen + span)
+            beyond = int(rank >= pool[place])
+            rank -= beyond * pool[place]
+            pool[place] -= 1 - beyond
+            chosen += beyond * span
+        span >>= 1
     return first + uint64(chosen)
 
 
@@ -126,7 +136,8 @@ def move_cut(graph: Graph, stacks: Stacks, x: uint32, change: int, rng: np.ndarr
         pool[entry], heads[x, 1 - side] = heads[x, 1 - side] << 32 | edge, entry
         if edge == _BLOCK:
             for i in range(width):
-                _tally(graph, stacks, x, uint64(first + i), (2 * side - 1) * pool[entry + 2 + i])
+                count = pool[uint64(entry + 2 + i)] - _earlier(pool, entry, i)
+                _tally(graph, stacks, x, uint64(first + i), (2 * side - 1) * count)
         else:
             _tally(graph, stacks, x, uint64(edge), 2 * side - 1)
 
@@ -145,20 +156,31 @@ def _split(graph: Graph, stacks: Stacks, x: uint32, side: int, size: int, rng: n
     for i in range(width):
         if source:
             others = float(pool[source + 1] - size)
-            count = binomial(pool[source + 2 + i], float(size), others, rng)
-            pool[source + 2 + i] -= count
+            among = pool[uint64(source + 2 + i)] - _earlier(pool, source, i)
+            count = binomial(among, float(size), others, rng)
         elif i + 1 < width:
             count = binomial(size - total, graph.probability[first + i], graph.tail[first + i], rng)
         else:
             count = size - total
-        pool[block + 2 + i] = count
+        pool[uint64(block + 2 + i)] = count + _earlier(pool, block, i)
         total += count
     pool[block + 1] = total
     if source:
-        pool[source + 1] -= total
+        for i in range(1, 2 + width):
+            pool[uint64(source + i)] -= pool[uint64(block + i)]
         if pool[source + 1] == 0:
             stacks.heads[x, side] = pool[source] >> 32
     return block
+
+
+@inline_kernel
+def _earlier(pool: np.ndarray, block: int, i: int) -> int:
+    """The counts of earlier edges that a block's word for its ith edge includes."""
+    total, span = 0, 1
+    while i & span:
+        total += pool[uint64(block + 2 + i - span)]
+        span *= 2
+    return total
 
 
 @inline_kernel
