@@ -10,7 +10,7 @@ import typer
 from fastrl.cli import parsing
 
 SPEC = "NAME[:KEY=VALUE,...]"
-ENV_HELP = "A built-in name, a Gymnasium id or a file."
+ENV_HELP = "A built-in name, a Gymnasium id, a file or file.py:function."
 
 
 def option(metavar: str, help: str) -> Any:

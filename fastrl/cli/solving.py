@@ -39,7 +39,7 @@ def solve(
         "gamma": mdp.gamma,
         "criterion": "finite_horizon" if staged else criterion or "discounted",
         "horizon": len(solution.v) if staged else None,
-        "start_value": float(mdp.start @ (solution.gain if average else v)),
+        "start_value": _at_start(mdp, solution.gain if average else v),
         "error_bound": float(solution.error_bound),
         "iterations": int(solution.iterations),
     }
@@ -54,14 +54,20 @@ def solve(
         print(_table(mdp, columns, policy[:rows], facts))
 
 
+def _at_start(mdp: "fr.MDP", values: Any) -> float | None:
+    """Other states are left out, since they may be worth minus infinity."""
+    return float(mdp.start[mdp.start > 0] @ values[mdp.start > 0]) if mdp.has_start else None
+
+
 def _table(mdp: "fr.MDP", columns: dict[str, Any], policy: Any, facts: dict[str, Any]) -> str:
+    from fastrl.mdp.names import texts
     from fastrl.results.report.text import TextTable, render
 
-    states = mdp.state_names or range(mdp.n_states)
-    actions = mdp.action_names or range(mdp.n_actions)
+    states = texts(mdp.state_names or range(len(policy)))
+    actions = texts(mdp.action_names or range(mdp.n_actions))
     chosen = ["(terminal)" if mdp.terminal[s] else actions[a] for s, a in enumerate(policy)]
     rows = [
-        [str(states[s]), str(action), *(f"{column[s]:.8g}" for column in columns.values())]
+        [states[s], action, *(f"{column[s]:.8g}" for column in columns.values())]
         for s, action in enumerate(chosen)
     ]
     title = f"{mdp.label}: {mdp.n_states:,} states, {mdp.n_actions:,} actions, "
@@ -69,8 +75,9 @@ def _table(mdp: "fr.MDP", columns: dict[str, Any], policy: Any, facts: dict[str,
     title += f", with {facts['horizon']:,} steps to go" if facts["horizon"] else ""
     hidden = mdp.n_states - len(rows)
     notes = [f"{hidden:,} more states: see --rows or --json."] if hidden else []
+    at_start = f"{facts['start_value']:.8g}" if mdp.has_start else "no start is given"
     notes.append(
-        f"\n{next(iter(columns)).capitalize()} at the start: {facts['start_value']:.8g} "
+        f"\n{next(iter(columns)).capitalize()} at the start: {at_start} "
         f"(error at most {facts['error_bound']:.2g}; iterations: {facts['iterations']:,})"
     )
     return render(TextTable(["state", "action", *columns], rows, title, notes, labels=2))

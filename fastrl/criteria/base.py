@@ -26,6 +26,7 @@ class Criterion(ABC):
     mistake_kernel: ClassVar[Callable[..., Any]]
 
     def __init__(self, mdp: MDP, horizon: int | None = None) -> None:
+        mdp.require_start()
         self.mdp, self.horizon = mdp, horizon
 
     def check(self, epsilon: float | None) -> None:  # noqa: B027

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fastrl import checks
-from fastrl.envs.registry import GAMMA, environment, pairs
+from fastrl.envs.registry import GAMMA, MapError, environment, pairs
 from fastrl.mdp import MDP, Layout
 
 UP, DOWN, LEFT, RIGHT = range(4)
@@ -22,6 +22,7 @@ def maze(
     rewards: Mapping[str, float] | None = None,
     terminal: str = "G",
     *,
+    slip_rule: str = "extra_step",
     gamma: float = GAMMA,
 ) -> MDP:
     """Your own map: `#` is a wall, `.` or a space is open, `S` a start and `G` a goal.
@@ -31,9 +32,11 @@ def maze(
 
     Args:
         text: The map, with a line for each row.
-        slip: The probability of a further step at a right angle to the move.
+        slip: The probability of a step at a right angle to the move, half of it to each side.
         step_reward, rewards: What landing on a cell pays: by default, and by its character.
         terminal: The characters of the cells that end an episode.
+        slip_rule: "extra_step" takes that step after the move. "sideways" takes it in place of the
+            move, as in Russell and Norvig's grid.
 
     >>> fr.envs.maze("S.G", rewards={"G": 10}).rewards[1]
     array([-1., -1., -1., 10.])
@@ -50,12 +53,12 @@ def maze(
     grid = _parse(text, {*"#. SG", *terminal, *cell_rewards})
     cells = grid[grid != "#"]
     if "S" not in cells:
-        raise ValueError("The maze has no start. Mark one or more cells with S.")
+        raise MapError("The maze has no start. Mark one or more cells with S.")
     entry_reward = np.full(cells.size, checks.number("step_reward", step_reward))
     for symbol, value in cell_rewards.items():
         entry_reward[cells == symbol] = value
     is_terminal = np.isin(cells, list(terminal))
-    return grid_mdp(grid != "#", cells == "S", is_terminal, entry_reward, slip, gamma)
+    return grid_mdp(grid != "#", cells == "S", is_terminal, entry_reward, slip, gamma, slip_rule)
 
 
 def _parse(text: str, known: set[str]) -> np.ndarray:
@@ -63,16 +66,16 @@ def _parse(text: str, known: set[str]) -> np.ndarray:
     lines = textwrap.dedent("\n".join(text.splitlines())).strip("\n").split("\n")
     width = max(len(line.rstrip()) for line in lines)
     if width == 0:
-        raise ValueError("The maze is empty.")
+        raise MapError("The maze is empty.")
     for number, line in enumerate(lines, 1):
         if len(line) < width:
-            raise ValueError(
+            raise MapError(
                 f"Row {number} of the maze has {len(line)} cells, but the longest has {width}. "
                 "Fill it with . or #."
             )
         if not known.issuperset(line[:width]):
             column, symbol = next((i, c) for i, c in enumerate(line, 1) if c not in known)
-            raise ValueError(
+            raise MapError(
                 f"Row {number}, column {column} of the maze holds {symbol!r}. Use # . S and G, "
                 "or give it a meaning in rewards= or terminal=."
             )
@@ -86,11 +89,12 @@ def grid_mdp(
     entry_reward: np.ndarray,
     slip: float,
     gamma: float,
+    slip_rule: str = "extra_step",
 ) -> MDP:
     """The MDP of moves among the open cells of a grid. The other arrays go by state, (S,)."""
     state, action = pairs(starts.size, 4, 3)
     layout = open_cells(is_open)
-    final, probability = slipping(neighbours(layout), slip)
+    final, probability = slipping(neighbours(layout), slip, slip_rule)
     columns = state, action, final, probability, entry_reward[final]
     start = starts / starts.sum()
     return MDP.from_columns(
@@ -113,13 +117,18 @@ def neighbours(layout: Layout) -> np.ndarray:
     return np.where(beside < 0, here[:, None], beside)
 
 
-def slipping(steps: np.ndarray, slip: float) -> tuple[np.ndarray, np.ndarray]:
+def slipping(
+    steps: np.ndarray, slip: float, rule: str = "extra_step"
+) -> tuple[np.ndarray, np.ndarray]:
     """The final cells (cells, 4, 3) of each move, and their three probabilities.
 
     After the intended step comes, with probability slip / 2 for each side, one at a right angle.
-    This reconstructs the diagonal moves of Mann (2012), Section 6.3.
+    This reconstructs the diagonal moves of Mann (2012), Section 6.3. Under the rule "sideways",
+    that step is taken in place of the intended one.
     """
     slip = checks.number("slip", slip, 0, 1)
     intended = steps[:, :, None]
-    final = np.concatenate([intended, steps[intended, _SIDEWAYS]], axis=2)
+    sideways = checks.choice("slip_rule", rule, ("extra_step", "sideways")) == "sideways"
+    astray = steps[:, _SIDEWAYS] if sideways else steps[intended, _SIDEWAYS]
+    final = np.concatenate([intended, astray], axis=2)
     return final, np.array([1 - slip, slip / 2, slip / 2])

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastrl import checks
-from fastrl.mdp import MDP, limits
+from fastrl.mdp import MDP, files, limits
 from fastrl.mdp.arguments import checked_tags, describe, scalars
 
 GAMMA = 0.95
@@ -24,6 +24,10 @@ _SHARED_DOC = """Keyword Args:
 
 Returns:
     The task, as an `MDP`."""
+
+
+class MapError(ValueError):
+    """Text that is not the map of a maze."""
 
 
 def environment(build: Callable[..., MDP]) -> Callable[..., MDP]:
@@ -82,8 +86,14 @@ def make(name: str | os.PathLike[str], /, **parameters: Any) -> MDP:
     if isinstance(name, str) and re.search(r"-v\d+$", name):
         return MDP.from_gymnasium(name, parameters.pop("gamma", GAMMA), **parameters)
     if path.suffix.lower() == ".txt":
-        text = path.read_text("utf-8-sig")
-        return ENVIRONMENTS["maze"](text, **{"label": path.stem} | parameters)
+        try:
+            text = path.read_text("utf-8-sig")
+            return ENVIRONMENTS["maze"](text, **{"label": path.stem} | parameters)
+        except (MapError, UnicodeDecodeError) as error:
+            raise ValueError(
+                f"{path}: A .txt file is read as a maze, in UTF-8, and this is not one. {error} "
+                + files.ACCEPTED
+            ) from None
     if path.suffix or not isinstance(name, str):
         return MDP.load(path, **parameters)
     try:

@@ -23,7 +23,7 @@ def numeric(name: str, value: Any) -> np.ndarray:
     try:
         array = np.asarray(value)
         if array.dtype == object:
-            array = array.astype(float)
+            array = np.array(array.tolist(), dtype=float)  # Its items may be arrays.
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "biuf":

@@ -28,7 +28,6 @@ class Attributes:
     state_names: tuple[Any, ...] | None
     action_names: tuple[Any, ...] | None
     gamma: float
-    start: np.ndarray  # (S,) probabilities
     terminal: np.ndarray  # (S,) bool
     bernoulli: bool
     noise: np.ndarray | None  # (S, A) standard deviations
@@ -37,13 +36,14 @@ class Attributes:
     layout: Layout | None
     given_dynamics: Dynamics  # For fastrl's own files; not a stable interface.
     dynamics: Dynamics  # The same for its planners, with terminal values added to the rewards.
+    _start: np.ndarray  # (S,) probabilities, or all 0 if there is no start
     _terminal_values: np.ndarray | None
     _tags: dict[str, Any]
     _derived: dict[Any, Any]
     _lock: Any
 
     def __getstate__(self) -> tuple[Any, ...]:
-        content = self.given_dynamics, self.gamma, self.start, self._terminal_values, self.noise
+        content = self.given_dynamics, self.gamma, self._start, self._terminal_values, self.noise
         return *content, self.label, self._tags, self.layout
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
@@ -61,7 +61,7 @@ class Attributes:
         self.__dict__.update(
             zip(space._fields, space, strict=True),
             gamma=gamma,
-            start=frozen(start),
+            _start=frozen(start),
             terminal=terminal,
             bernoulli=dynamics.bernoulli,
             noise=space.noise(noise, dynamics.usable),
@@ -93,6 +93,25 @@ class Attributes:
     @property
     def tags(self) -> Mapping[str, Any]:
         return MappingProxyType(self._tags)
+
+    @cached_property
+    def has_start(self) -> bool:
+        """False if no start was given and the first state is terminal."""
+        return bool(self._start.any())
+
+    @property
+    def start(self) -> np.ndarray:
+        """The start distribution (S,). Without one, reading it is an error that asks for it."""
+        self.require_start()
+        return self._start
+
+    def require_start(self) -> None:
+        """Raise a ValueError unless the MDP has a start."""
+        if not self.has_start:
+            raise ValueError(
+                f"{self.label!r} has no start, because the default one is terminal. Give start "
+                "when you build or load it, or use mdp.replace(start=...)."
+            )
 
     @property
     def n_stages(self) -> int | None:
@@ -152,8 +171,11 @@ class Attributes:
     @cached_property
     def outcomes(self) -> Outcomes:
         """Each pair's outcomes in compressed rows: the form that kernels read."""
-        dynamics, states = self.dynamics, self.start.nonzero()[0]
-        starts = frozen(states.astype(np.uint32)), frozen(self.start[states])
+        start = self._start
+        if not self.has_start:  # Kernels need one. What depends on it calls `require_start`.
+            start = np.eye(1, self.n_states, int(self.terminal.argmin()))[0]
+        dynamics, states = self.dynamics, start.nonzero()[0]
+        starts = frozen(states.astype(np.uint32)), frozen(start[states])
         return Outcomes(*dynamics.sampled_table, dynamics.mean_reward, dynamics.usable, *starts)
 
     @cached_property
@@ -169,7 +191,7 @@ class Attributes:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that affects a solution or a run: not the label, tags, names or layout."""
-        arrays = [array for array in (self.start, self._terminal_values) if array is not None]
+        arrays = [array for array in (self._start, self._terminal_values) if array is not None]
         plain = digest(f"{self.given_dynamics.digest} {self.gamma.hex()}", arrays)
         return plain if self.noise is None else digest(f"{plain} noise", [self.noise])
 

@@ -56,9 +56,36 @@ def _check_indices(name: str, array: np.ndarray) -> None:
     limits.check_size(*((1, size) if name == "action" else (size, 1)))
 
 
+def with_implied(
+    space: Space, columns: Columns, options: validation.BuildOptions
+) -> validation.BuildOptions:
+    """`options`, in which pairs without outcomes are forbidden unless `allowed` is given.
+
+    A state without outcomes is terminal if only `done` outcomes enter it.
+    """
+    _check_bounds(space, columns)
+    if options.allowed is not None:
+        return options
+    listed = np.zeros(space.shape, dtype=bool)
+    listed.ravel()[columns.state * space.n_actions + columns.action] = True
+    if listed.all():
+        return options
+    terminal = space.terminal(options.terminal)
+    missing = ~listed.any(axis=1) & ~terminal
+    ending = np.zeros(space.n_states, dtype=bool)
+    ending[columns.next_state[columns.done]] = True
+    ending[columns.next_state[~columns.done & (columns.probability != 0)]] = False
+    if (unexplained := missing & ~ending).any():
+        raise ValueError(
+            f"There are no outcomes for {space.state(unexplained.argmax())}. Add them, make it "
+            "terminal, or number the states from 0 without gaps."
+        )
+    terminal |= missing
+    return options._replace(allowed=listed, terminal=terminal if terminal.any() else None)
+
+
 def from_columns(space: Space, columns: Columns, options: validation.BuildOptions) -> Dynamics:
     """Check `columns`, which are overwritten, and sort them into an `OutcomeTable`."""
-    _check_bounds(space, columns)
     state, action, next_state, probability, reward, done = columns
     pair = state * space.n_actions + action
     terminal = space.terminal(options.terminal)

@@ -68,8 +68,10 @@ def from_outcomes(P: Any, options: Mapping[str, Any]) -> dict[str, Any]:
         lambda s, a: table[s][a], table, lambda s: table.get(s, ()), limits.MAX_PAIRS, "P[{}][{}]"
     )
     terminal = options.get("terminal")
-    states = _numbered("state", found.states, options, _fills_gaps(found.states, terminal))
-    arguments = _arguments(found, states, _numbered("action", found.actions, options, True))
+    states = _numbered("state", found.states, options, names.are_positions(found.states, terminal))
+    renumbered = states[2] is not None and names.are_whole(states[2])  # As when all count from 1.
+    keep = not renumbered or names.are_positions(found.actions, None)
+    arguments = _arguments(found, states, _numbered("action", found.actions, options, keep))
     space = Space.checked(*(arguments[field] for field in Space._fields))
     declared = space.terminal(terminal)
     missing = ~declared
@@ -109,28 +111,16 @@ def _sorted(keys: list[Any]) -> Numbering:
     return order.argsort(), len(keys), [keys[i] for i in order.tolist()]
 
 
-def _are_whole(keys: Iterable[Any]) -> bool:
-    return all(names.is_number(key) and key >= 0 and key % 1 == 0 for key in keys)
-
-
-def _fills_gaps(states: list[Any], terminal: Any) -> bool:
-    """Whether `states`, with those that `terminal` gives, are 0 to n - 1."""
-    more = list(terminal) if np.iterable(terminal) else [] if terminal is None else [terminal]
-    if more and all(isinstance(flag, bool | np.bool_) for flag in more):
-        more = list(range(len(more)))
-    return _are_whole(both := [*states, *more]) and max(both) < len(set(both))
-
-
 def _numbered(kind: str, keys: list[Any], options: Mapping[str, Any], keep: bool) -> Numbering:
     """Whole numbers are positions if `keep` or if their count is declared. Other keys are names."""
     size, known = options.get(f"n_{kind}s"), options.get(f"{kind}_names")
     size = None if size is None else checks.count(f"n_{kind}s", size)
     if known is not None:
         known = names.checked(f"{kind}_names", known, size or len(known)) or ()
-        if not _are_whole(keys) or set(keys) <= set(known):
+        if not names.are_whole(keys) or set(keys) <= set(known):
             return np.array(names.positions(kind, keys, known)), len(known), known
         size = len(known)
-    if keys and _are_whole(keys) and (keep or size):
+    if keys and names.are_whole(keys) and (keep or size):
         limits.check_size(least := int(max(keys)) + 1, 1)
         if size and size < least:
             raise ValueError(f"P has {kind} {least - 1}, but there are only {size} {kind}s.")

@@ -36,7 +36,12 @@ def from_matrices(
     )
     if _holds_sparse(rewards):
         rewards = [matrix.toarray() for matrix in _square_matrices("rewards", space, rewards)]
-    return _from_dense(space, given, _rewards(space, rewards, action_first), options)
+    try:
+        return _from_dense(space, given, _rewards(space, rewards, action_first), options)
+    except validation.PairError:
+        if cure := _other_order(given.swapaxes(0, 1) if action_first else given, action_first):
+            raise ValueError(f"The rows of transitions do not sum to 1.{cure}") from None
+        raise
 
 
 def _from_dense(space: Space, P: np.ndarray, R: np.ndarray, options: BuildOptions) -> Dynamics:
@@ -77,9 +82,33 @@ def _state_first(transitions: np.ndarray, action_first: bool) -> np.ndarray:
         hint = f" That would fit {orders[other]}: if so, pass action_first={other}."
         raise ValueError(
             f"transitions must have shape {orders[action_first]}, not {shape}."
-            + (hint if fits[other] else "")
+            + (_other_order(transitions, action_first, not fits[other]) or hint * fits[other])
         )
     return transitions.swapaxes(0, 1) if action_first else transitions
+
+
+def _other_order(given: np.ndarray, action_first: bool, by_shape: bool = False) -> str:
+    """How to reorder the axes, if the next state is not the last. Sums of 1 show which it is.
+
+    Where they do not, `by_shape` lets the first order that fits the shape stand in.
+    """
+    if given.ndim != 3:
+        return ""
+    sums_to_1 = [np.allclose(given.sum(axis=axis), 1, rtol=0, atol=1e-3) for axis in range(3)]
+    orders = [(0, 2, 1), (2, 0, 1), (2, 1, 0), (1, 2, 0)]  # The axes of state, action, next state.
+    if action_first:
+        orders.sort(key=lambda order: order[1])
+    fitting = [order for order in orders if given.shape[order[0]] == given.shape[order[2]]]
+    likely = [order for order in fitting if sums_to_1[order[2]] and not sums_to_1[2]]
+    for s, a, t in likely or fitting * by_shape:
+        roles = {s: "state", a: "action", t: "next state"}
+        shape = ", ".join("A" if axis == a else "S" for axis in range(3))
+        return (
+            f" It seems to be in the order ({shape}): {', '.join(map(roles.__getitem__, range(3)))}"
+            f". If so, pass np.transpose(transitions, {(a, s, t) if action_first else (s, a, t)})"
+            ", and likewise rewards that have three axes."
+        )
+    return ""
 
 
 def _rewards(space: Space, rewards: Any, action_first: bool) -> np.ndarray:

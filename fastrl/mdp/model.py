@@ -156,7 +156,7 @@ class MDP(Attributes):
 
         Args:
             state, action, next_state, probability, reward: They are broadcast against each other,
-                and equal outcomes add up.
+                and equal outcomes add up. A pair that has none is forbidden.
             done: Whether the outcome ends the episode.
             stage: Its stage, from 0, for an MDP like those of `from_stages`.
             n_states, n_actions: By default the least that fit. The rest are as for `MDP`.
@@ -173,6 +173,7 @@ class MDP(Attributes):
         n_actions = least[1] if n_actions is None else checks.count("n_actions", n_actions)
         space = Space.checked(n_states, n_actions, state_names, action_names)
         options = BuildOptions.checked(terminal, terminal_values, allowed, bernoulli, normalize)
+        options = columns.with_implied(space, given, options)
         if stage is None:
             dynamics = columns.from_columns(space, given, options)
         else:
@@ -239,6 +240,7 @@ class MDP(Attributes):
         id_or_env: Any,
         gamma: float,
         *,
+        normalize: bool | None = None,
         noise: ArrayLike | None = None,
         label: str | None = None,
         tags: Mapping[str, Any] | None = None,
@@ -253,7 +255,8 @@ class MDP(Attributes):
         >>> fr.MDP.from_gymnasium("FrozenLake-v1", gamma=0.9, is_slippery=False).n_states
         16
         """
-        arguments = from_gym.arguments(id_or_env, noise, label, tags, make_kwargs)
+        own = {"normalize": normalize, "noise": noise}
+        arguments = from_gym.arguments(id_or_env, own, label, tags, make_kwargs)
         return cls.from_outcomes(gamma=gamma, **arguments)
 
     @classmethod

@@ -90,3 +90,17 @@ def _hint(text: str, names: Sequence[Any], by_text: dict[str, int]) -> str:
     if nearest := difflib.get_close_matches(text.lower(), lower, n=1):
         return f"Did you mean {shown(names[lower[nearest[0]]])}?"
     return f"Choose from: {reprlib.repr(list(map(plain, names[:7])))[1:-1]}."
+
+
+def are_whole(keys: Iterable[Any]) -> bool:
+    return all(is_number(key) and key >= 0 and key % 1 == 0 for key in keys)
+
+
+def are_positions(states: Sequence[Any], terminal: Any) -> bool:
+    """Whether distinct `states`, with those that the argument `terminal` adds, are 0 to n - 1."""
+    if states == range(len(states)) or states == list(range(len(states))):
+        return True
+    more = list(terminal) if np.iterable(terminal) else [] if terminal is None else [terminal]
+    if more and all(isinstance(flag, bool | np.bool_) for flag in more):
+        more = list(range(len(more)))
+    return are_whole(both := [*states, *more]) and max(both) < len(set(both))

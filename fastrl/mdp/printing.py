@@ -28,8 +28,6 @@ def as_html(mdp: Attributes) -> str:
 
 def _facts(mdp: Attributes) -> dict[str, str]:
     """What an MDP prints. It builds neither its dense arrays nor its outcomes to do so."""
-    starts = np.flatnonzero(mdp.start)
-    start = shown(mdp.state_names[starts[0]]) if mdp.state_names else str(starts[0])
     terminal, forbidden = mdp.terminal.sum(), (~mdp.allowed).sum()
     S, A = mdp.allowed.shape
     low, high = mdp.reward_range
@@ -40,9 +38,18 @@ def _facts(mdp: Attributes) -> dict[str, str]:
         "gamma": f"{mdp.gamma:.15g}",
         "rewards": "Bernoulli" if mdp.dynamics.bernoulli else f"{low:g} to {high:g}",
         **({} if mdp.noise is None else {"noise": _noise_range(mdp, mdp.noise)}),
-        "start": start if starts.size == 1 else f"in {starts.size} states",
+        "start": _start(mdp),
         "task": "episodic" if mdp.episodic or mdp.n_stages else "continuing",
     }
+
+
+def _start(mdp: Attributes) -> str:
+    if not mdp.has_start:
+        return "not given"
+    first, *others = np.flatnonzero(mdp.start)
+    if others:
+        return f"in {len(others) + 1} states"
+    return shown(mdp.state_names[first]) if mdp.state_names else str(first)
 
 
 def _noise_range(mdp: Attributes, noise: np.ndarray) -> str:

@@ -50,7 +50,8 @@ class Space(NamedTuple):
     def positions(self, argument: str, states: Iterable[Any]) -> list[int]:
         """The positions of `states`. A number is a position, unless some name is a number."""
         known, last = self.state_names, self.n_states - 1
-        if not known:
+        if not known:  # The keys of a table in TOML are always text.
+            states = (int(s) if isinstance(s, str) and s.isdecimal() else s for s in states)
             return [checks.count(argument, s, 0, last) for s in states]
         states = list(states)
         if any(map(names.is_number, states)) and not any(map(names.is_number, known)):
@@ -67,12 +68,17 @@ class Space(NamedTuple):
         return isinstance(value, str) or not np.iterable(value)
 
     def start(self, start: Any, terminal: np.ndarray) -> np.ndarray:
-        """The start distribution (S,), from a state, a distribution or a dict of probabilities."""
+        """The start distribution (S,), from a state, a distribution or a dict of probabilities.
+
+        It is all 0 if `start` is empty, or is left to a first state that is terminal.
+        """
         if isinstance(start, np.ndarray) and start.ndim == 0:
             start = start.item()
         weights = np.zeros(self.n_states)
         if start is None:
-            weights[0] = 1.0
+            weights[0] = terminal.all() or not terminal[0]
+        elif isinstance(start, dict | np.ndarray) and not len(start):
+            return weights
         elif isinstance(start, Mapping):
             weights[self.positions("start", start)] = numeric("start", list(start.values()))
             weights = self._distribution(weights)

@@ -133,6 +133,8 @@ def from_columns(
 
 def _by_stage(name: str, given: Any, shape: str, least_axes: int) -> Sequence[Any]:
     """The stages' arrays. Their axes are counted, since (S, A) could pass for (H, S)."""
+    if isinstance(given, np.ndarray) and given.dtype == object:
+        given = given.tolist()
     axes, part = 0, given
     while isinstance(part, list | tuple) and part:
         axes, part = axes + 1, part[0]

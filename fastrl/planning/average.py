@@ -30,6 +30,7 @@ def continuing(mdp: MDP) -> Outcomes:
     outcomes = mdp.outcomes
     if not mdp.episodic:
         return outcomes
+    mdp.require_start()
     restart = np.uint32(mdp.n_states)
     return outcomes._replace(
         next_state=frozen(np.where(outcomes.done, restart, outcomes.next_state))

@@ -78,7 +78,8 @@ _Measures = tuple[float, np.ndarray, float]  # The span, the gaps and the larges
 
 def _discounted(mdp: MDP, v: np.ndarray, q: np.ndarray) -> _Measures:
     exact = optimal(mdp)  # Its ties are exact, where those of `solve` are only within `tol`.
-    assert exact is not None
+    if exact is None:
+        raise ValueError("hardness needs finite values, and some state is worth minus infinity.")
     v = exact.v + mdp.terminal_values
     variance = _variances(mdp.outcomes, _next_values(mdp, v))
     return np.ptp(v), exact.v[:, None] - exact.q, variance.max()
@@ -176,5 +177,5 @@ def _occupied(mdp: MDP) -> np.ndarray:
     """The mask (S,) without terminal states, and without those entered only as an episode ends."""
     outcomes, occupied = mdp.outcomes, ~mdp.terminal
     occupied[outcomes.next_state[outcomes.done]] = False
-    occupied[outcomes.next_state[~outcomes.done]] = occupied[outcomes.start_state] = True
+    occupied[outcomes.next_state[~outcomes.done]] = occupied[mdp.start > 0] = True
     return occupied

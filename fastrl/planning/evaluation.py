@@ -9,8 +9,9 @@ from fastrl.mdp import MDP
 from fastrl.mdp.arguments import TOLERANCE, numeric
 from fastrl.planning.average import continuing, gains
 from fastrl.planning.horizons import checked_criterion, evaluate_stages
-from fastrl.planning.solution import OVERFLOW, check_finite
+from fastrl.planning.solution import OVERFLOW, NotFiniteError, check_finite, naming_states
 from fastrl.planning.tables import averaged_over_policy, policy_value
+from fastrl.planning.traps import solve_with_traps
 from fastrl.planning.undiscounted import UNBOUNDED
 
 
@@ -25,7 +26,7 @@ def evaluate(
     """The values V = r + gamma P V of a policy, or its gain, as exact as float64 allows.
 
     Args:
-        mdp: The task. At gamma 1, a value that is not finite is an error that names its state.
+        mdp: The task. At gamma 1, a value may be minus infinity, or an error, as for `solve`.
         policy: Actions (S,), or their probabilities (S, A). Terminal states' entries are ignored.
             With a horizon H, it may differ by stage: integers (H, S), or probabilities (H, S, A).
         criterion, horizon, final: As for `solve`.
@@ -53,8 +54,16 @@ def evaluate(
     if random:
         outcomes, clean = averaged_over_policy(outcomes, clean), np.zeros(mdp.n_states, np.int32)
     v = policy_value(outcomes, mdp.gamma, clean)
-    endless = f"under this policy the rewards may go on for ever, {UNBOUNDED}"
-    check_finite(v, endless if mdp.gamma == 1 else OVERFLOW)
+    if mdp.gamma == 1 and not np.isfinite(v).all():
+        chosen = np.arange(outcomes.allowed.shape[1]) == clean[:, None]
+        with naming_states(mdp.dynamics.space.state):
+            endless = f"under this policy the rewards may go on for ever, {UNBOUNDED}"
+            try:
+                v = solve_with_traps(averaged_over_policy(outcomes, chosen)).v
+            except NotFiniteError as error:
+                raise NotFiniteError.at(error.state, endless) from None
+    else:
+        check_finite(v, OVERFLOW)
     return v + mdp.terminal_values
 
 

@@ -137,6 +137,7 @@ def _loss_table(mdp: MDP) -> tuple[Outcomes, float, float] | None:
     Below gamma 1 its rewards are the gaps V* - Q*, whose discounted sum is the loss. At gamma 1
     they stay as they are, because a loop that never collects the prize has no gap.
     """
+    mdp.require_start()
     if (solution := optimal(mdp)) is None:
         return None
     outcomes, gamma, v = mdp.outcomes, mdp.gamma, solution.v

@@ -1,5 +1,7 @@
 """What planning returns."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ class Solution(NamedTuple):
     """
 
     v: np.ndarray
-    """(S,) V*, which is `terminal_values` in terminal states."""
+    """(S,) V*, which is `terminal_values` in terminal states. At gamma 1 it may be -inf."""
     q: np.ndarray
     """(S, A) Q*, which is -inf for forbidden pairs and V* in terminal states."""
     policy: np.ndarray
@@ -46,13 +48,31 @@ class AverageSolution(NamedTuple):
 class NotFiniteError(ValueError):
     """A state's value is infinite, undefined, or too large for float64."""
 
+    state: int | None = None
+
+    @classmethod
+    def at(cls, state: int | None, reason: str) -> "NotFiniteError":
+        error = cls(f"The value of state {state} is not finite: {reason}.")
+        error.state = state
+        return error
+
+
+@contextmanager
+def naming_states(describe: Callable[[int], str]) -> Iterator[None]:
+    """Let a `NotFiniteError` in the block call its state as `describe` does."""
+    try:
+        yield
+    except NotFiniteError as error:
+        if error.state is not None:
+            error.args = (str(error).replace(f"state {error.state}", describe(error.state), 1),)
+        raise
+
 
 def check_finite(v: np.ndarray, reason: str) -> None:
     """Name the first state whose value is not finite. `v` is (S,) or (stages, S)."""
     finite = np.isfinite(v)
     if not finite.all():
-        state = np.argwhere(~finite)[0, -1]
-        raise NotFiniteError(f"The value of state {state} is not finite: {reason}.")
+        raise NotFiniteError.at(int(np.argwhere(~finite)[0, -1]), reason)
 
 
 OVERFLOW = "it overflows float64. Scale the rewards down"

@@ -1,5 +1,6 @@
 """The optimal values and policy of an MDP, or of many."""
 
+import math
 import warnings
 from collections.abc import Iterable
 from typing import Any, Literal, overload
@@ -20,8 +21,9 @@ from fastrl.planning.solution import (
     NotFiniteError,
     Solution,
     check_finite,
+    naming_states,
 )
-from fastrl.planning.undiscounted import solve_undiscounted
+from fastrl.planning.traps import solve_with_traps
 
 METHODS = tuple(SWEEPS)
 _DENSE_METHODS = ("auto", "policy_iteration")
@@ -92,7 +94,8 @@ def solve(
         Under "average" it also has `gain`, which `tol` and `error_bound` are for; `v` is the bias.
 
     Raises:
-        ValueError: At gamma 1, if a value is not finite. It names the state.
+        ValueError: At gamma 1, if a total can rise for ever or has no limit, or if none is finite.
+            It names a state.
 
     Example:
         >>> solution = solve(MDP([[[1], [1]]], [[1, 3]], gamma=0.5))
@@ -145,7 +148,7 @@ def _solve_one(
         solution = _solve_discounted(mdp, method, tol)
         values = solution.v
     bound = solution.error_bound
-    if bound > tol and bound > _ROUNDING_SHARE * abs(values).max():
+    if bound > tol and bound > _ROUNDING_SHARE * abs(values[values > -math.inf]).max(initial=0):
         warnings.warn(
             f"The values of {mdp.label!r} are proven only to within {bound:.3g}, not tol={tol:g}. "
             "Some policy lasts so long that rounding could add up to that.",
@@ -163,7 +166,8 @@ def _solve_average(mdp: MDP, exact: bool, tol: float) -> AverageSolution:
 
 def _solve_discounted(mdp: MDP, method: str, tol: float) -> Solution:
     if mdp.gamma == 1:
-        solution = solve_undiscounted(mdp.outcomes)
+        with naming_states(mdp.dynamics.space.state):
+            solution = solve_with_traps(mdp.outcomes)
     elif method in _DENSE_METHODS and dense.suits(mdp):
         solution = dense.solve_dense(mdp, method == "policy_iteration", tol)
         if not solution.error_bound <= tol:

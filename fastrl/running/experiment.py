@@ -3,7 +3,9 @@
 import functools
 import inspect
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import Any
 
 from fastrl import agents, checks, envs
 from fastrl.agents.compiling.files import run_file
+from fastrl.mdp import MDP
 from fastrl.running import grids
 from fastrl.running.seeds import parse_seeds
 from fastrl.running.sweep import run
@@ -52,7 +55,7 @@ def read_experiment(path: str | os.PathLike[str], function: str = "run") -> dict
     path = Path(path)
     checks.choice("function", function, ["run", *STUDIES])
     try:
-        return _keywords(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent, function)
+        return _keywords(_parse(path.read_text(encoding="utf-8-sig")), path.parent, function)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     except TypeError as error:
@@ -60,7 +63,7 @@ def read_experiment(path: str | os.PathLike[str], function: str = "run") -> dict
 
 
 def make_envs(name: str, parameters: Mapping[str, Any], folder: Path = Path()) -> list[Any]:
-    """The MDPs of a built-in name, a Gymnasium id or a file. Lists of values make a grid."""
+    """The MDPs of a name, a Gymnasium id, a file or `file.py:function`. Lists make a grid."""
     return _grid(_env_factory(name, folder), parameters, envs.ENVIRONMENTS.get(name))
 
 
@@ -71,13 +74,7 @@ def make_family(
     if len(named) != 1:
         raise ValueError(f"worst_case searches one family of environments, not {len(named)}.")
     ((name, parameters),) = named
-    if ".py:" in name:
-        file, _, function = name.rpartition(":")
-        found = run_file(str(folder / Path(file).expanduser()))
-        functions = {key: value for key, value in found.items() if callable(value)}
-        factory = functions[checks.choice(f"function of {file}", function, functions)]
-    else:
-        factory = envs.ENVIRONMENTS.get(name) or _env_factory(name, folder)
+    factory = envs.ENVIRONMENTS.get(name) or _env_factory(name, folder)
     return functools.partial(factory, **parameters)
 
 
@@ -107,7 +104,46 @@ def scheduler(address: str | None) -> Iterator[None]:
         yield
 
 
+def _parse(text: str) -> dict[str, Any]:
+    """The TOML. Text pasted from a page or a word processor may hold look-alike characters."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        if place := re.search(r"line (\d+), column (\d+)", str(error)):
+            found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+            if not found.isascii():
+                raise ValueError(
+                    f"{error}. That is U+{ord(found):04X}, {unicodedata.name(found, '?').lower()}. "
+                    "Outside text, TOML accepts only plain spaces, quotes and signs: type it again."
+                ) from None
+        raise
+
+
+def _users_factory(name: str, folder: Path) -> Callable[..., Any]:
+    """The function of `file.py:function`. It need not take gamma, or label its MDP."""
+    file, _, wanted = name.rpartition(":")
+    found = run_file(str(folder / Path(file).expanduser()))
+    functions = {key: value for key, value in found.items() if callable(value)}
+    function = functions[checks.choice(f"function of {file}", wanted, functions)]
+    own = inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def factory(**given: Any) -> MDP:
+        after = {key: given.pop(key) for key in given.keys() & {"gamma", "label"} - own.keys()}
+        if not isinstance(mdp := function(**given), MDP):
+            raise TypeError(f"{name} must return an MDP, not {type(mdp).__name__}.")
+        if mdp.label == "mdp":
+            after.setdefault("label", wanted)
+        return mdp.replace(**after)
+
+    return factory
+
+
 def _env_factory(name: str, folder: Path) -> Callable[..., Any]:
+    if ".py:" in name:
+        return _users_factory(name, folder)
+    if name.endswith(".py"):
+        raise ValueError(f"Name the function that returns the MDP, as in {name}:function.")
     source = folder / Path(name).expanduser() if Path(name).suffix[1:].isalpha() else name
     return functools.partial(envs.make, source)
 

@@ -13,6 +13,7 @@ import numpy as np
 from fastrl.agents.base import Agent
 from fastrl.mdp import MDP
 from fastrl.mdp.arguments import checked_tags, scalars
+from fastrl.running.labels import showing
 
 MAX_CELLS = 100_000
 
@@ -105,6 +106,8 @@ def product(
         chosen = dict(zip(axes, choice, strict=True))
         item = factory(**{**parameters, **{name: value for name, (_, value) in chosen.items()}})
         tags = {name: _tag(*chosen[name]) for name in axes if name not in ("label", "tags")}
+        if isinstance(item, MDP) and "label" not in parameters:
+            item = showing(item, axes)
         made.append(_tagged(item, tags))
     return made
 

@@ -200,7 +200,7 @@ def test_a_failed_save_keeps_the_old_file(suffix, tmp_path, monkeypatch):
 
 
 def test_bad_paths(tmp_path, monkeypatch):
-    with pytest.raises(ValueError, match=r"must end in \.npz"):
+    with pytest.raises(ValueError, match=r"must end in \.csv"):
         sample().save(tmp_path / "a.json")
     with pytest.raises(FileNotFoundError, match="no folder"):
         sample().save(tmp_path / "missing/a.csv")

@@ -107,6 +107,43 @@ def test_classes_that_follow_p_load():
     assert fr.MDP.from_gymnasium(Coin(reward=1), 0.9).rewards[0, 0] == 1
 
 
+class Tabulated(gymnasium.ObservationWrapper):
+    """A lake of two cells, whose observations it renames and lists in a table of its own."""
+
+    def __init__(self, names, weights):
+        super().__init__(FrozenLakeEnv(desc=["SG"], is_slippery=False))
+        self.names, self.initial_state_distrib = names, weights
+        self.P = {
+            names[s]: {a: [(p, names[t], r, done)] for a, [(p, t, r, done)] in actions.items()}
+            for s, actions in self.env.P.items()
+        }
+
+    def observation(self, observation):
+        return self.names[observation]
+
+
+@pytest.mark.parametrize(
+    ("names", "weights"),
+    [((0, 1), [1, 0]), ((1, 2), [1, 0]), ((1, 2), [0, 1, 0]), (("dry", (0, 1)), [1, 0])],
+)
+def test_a_table_on_a_wrapper_and_observations_that_are_not_positions(names, weights):
+    mdp = fr.MDP.from_gymnasium(wrappers.TimeLimit(Tabulated(names, weights), 5), 0.9)
+    assert (mdp.state_names or (0, 1)) == names
+    assert fr.solve(mdp).v.tolist() == mdp.start.tolist() == [1, 0]
+
+
+def test_a_wrappers_table_is_checked_against_its_steps():
+    wrong = Tabulated((1, 2), [1, 0])
+    wrong.P[1][2] = [(1.0, 2, 5, True)]
+    for env, message in [
+        (wrong, "does not list"),
+        (Tabulated((1, 0), [1, 0]), "began in state 1"),
+        (Doubling(Tabulated((0, 1), [1, 0])), "wrapper Doubling"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fr.MDP.from_gymnasium(env, 0.9)
+
+
 def test_an_environment_in_harmless_wrappers():
     env = wrappers.RecordEpisodeStatistics(gymnasium.make("FrozenLake-v1"))
     by_id = fr.MDP.from_gymnasium("FrozenLake-v1", 0.9, label="lake", tags={"x": 1})
@@ -118,7 +155,7 @@ def test_an_environment_in_harmless_wrappers():
     ("name", "arguments", "message"),
     [
         ("Taxi-v4", {"fickle_passenger": True}, "fickle_passenger"),
-        ("CartPole-v1", {}, "no table P"),
+        ("CartPole-v1", {}, "no table P.*MDP.estimate.*MDP.from_function"),
         ("FrozenLak-v1", {}, "Did you mean.*FrozenLake"),
         ("FrozenLake-v1", {"map_name": "5x5"}, "5x5"),
     ],

@@ -345,8 +345,8 @@ def test_what_cannot_fit_is_refused(build, message):
         build()
 
 
-def test_a_stray_large_index_names_the_first_missing_pair():
-    with pytest.raises(ValueError, match="state 1, action 0 sum to 0"):
+def test_a_stray_large_index_names_the_first_missing_state():
+    with pytest.raises(ValueError, match=r"no outcomes for state 1.*without gaps"):
         fr.MDP.from_columns(0, 0, 10**7, 1, 0, 0.9)
 
 

@@ -40,7 +40,7 @@ def test_some_policy_never_ends(method):
     ("mdp", "state"),
     [
         (fr.MDP([[[1, 0], [0.2, 0.8]], [[0, 1], [0.6, 0.4]]], [[1, 0], [2, 3]], 1), 0),
-        (task([end(1)], [go(1, -1)]), 1),
+        (task([go(1, -1)], [go(0, -1)]), 0),
         (task([end(1)], [end(5), go(2, 2)], [go(1, -1)]), 1),
         (task([end(1)], [end(1), go(1, 1e-20)]), 1),
         (task([go(1, 1)], [go(0, -1)]), 0),
@@ -122,8 +122,65 @@ def test_a_bound_that_cannot_be_proven_is_reported():
 def test_evaluate_names_an_endless_state():
     mdp = task([end(1), go(0)], [end(1), go(1, -1)])
     assert fr.evaluate(mdp, [1, 0]).tolist() == [0, 1]
-    with pytest.raises(ValueError, match="state 1 is not finite"):
-        fr.evaluate(mdp, [0, 1])
+    assert fr.evaluate(mdp, [0, 1]).tolist() == [1, -np.inf]
+    with pytest.raises(ValueError, match="state 1 is not finite: under this policy"):
+        fr.evaluate(task([end(1)], [end(1), go(1, 1)]), [0, 1])
+
+
+def risk(state, reward=-1.0):
+    return [(0.9, 0, reward, True), (0.1, state, reward, False)]
+
+
+@pytest.mark.nojit
+@pytest.mark.parametrize(
+    ("mdp", "v"),
+    [
+        (task([end(-3), risk(1)], [go(1, -1)]), [-3, -np.inf]),
+        (task([end(-3), go(1)], [risk(2, 5)], [go(2, -1)]), [-3, -np.inf, -np.inf]),
+        (task([end(1)], [go(2, 1)], [go(1, -2)]), [1, -np.inf, -np.inf]),
+        (task([go(0), risk(1, 9)], [go(1, -1e-30)]), [0, -np.inf]),
+        (task([end(2)], [go(2, -1), risk(3)], [go(1)], [go(3, -1)]), [2, *[-np.inf] * 3]),
+    ],
+    ids=["avoided", "a risk without a choice", "a loop that loses", "waiting", "circling"],
+)
+def test_a_trap_is_worth_minus_infinity(mdp, v):
+    for solution in fr.solve(mdp), *fr.solve([mdp]):
+        assert solution.v.tolist() == solution.q.max(axis=1).tolist() == v
+        assert fr.evaluate(mdp, solution.policy).tolist() == v
+        assert solution.error_bound <= 1e-12
+    with pytest.raises(ValueError, match="minus infinity"):
+        fr.hardness(mdp)
+
+
+@pytest.mark.parametrize("back", [-1, 0])
+def test_a_loop_without_an_exit_that_does_not_lose_is_named(back):
+    P = {"out": [[end(1)]], "up": [[go("down", 1)]], "down": [[go("up", back)]]}
+    with pytest.raises(ValueError, match=r"state '(up|down)' is not finite.*net loss"):
+        fr.solve(fr.MDP.from_outcomes(P, 1))
+
+
+def test_traps_match_the_limit_of_discounting():
+    """With costs alone, the values fall to those at gamma 1 as gamma rises."""
+    mixed = 0
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        state, action = np.arange(8)[:, None, None], np.arange(2)[:, None]
+        targets = (state + rng.choice([0, 0, 1, 2], (8, 2, 2))).clip(0, 7)
+        done = (rng.random((8, 2, 2)) < 0.25) | ((state == 0) & (action == 0))
+        rewards = -rng.choice([0, 1, 1, 2, 3], (8, 2, 1))
+        mdp = fr.MDP.from_columns(state, action, targets, 0.5, rewards, 1, done=done)
+        near = optimal(mdp.replace(gamma=1 - 1e-8)).v
+        assert_allclose(fr.solve(mdp).v, np.where(near < -1e4, -np.inf, near), atol=1e-4)
+        mixed += (near < -1e4).any()
+    assert mixed > 30
+
+
+def test_a_long_slope_into_a_trap():
+    state, action = np.arange(50_000)[:, None, None], np.arange(2)[:, None]
+    below = np.where(action == 0, np.maximum(state - 1, 0), state)
+    done = (state == 49_999) | ((state > 0) & (action == 0) & np.array([True, False]))
+    v = fr.solve(fr.MDP.from_columns(state, action, below, 0.5, -1, 1, done=done)).v
+    assert v[-1] == -1 and np.isneginf(v[:-1]).all()
 
 
 def test_losses_see_loops_that_have_no_gap():

@@ -15,6 +15,18 @@ if TYPE_CHECKING:
     from fastrl.mdp.model import MDP
 
 SUFFIXES = (".npz", ".arrow", ".parquet", ".csv")
+_OTHER_FORMATS = {
+    (".mat",): "A MATLAB file is not read. Open it with scipy.io.loadmat, and give its arrays to "
+    "fr.MDP, with np.transpose(P, (0, 2, 1)) for the order (S, S, A).",
+    (".xlsx", ".xlsm", ".xls", ".ods"): "A workbook is not read. Save the sheet as CSV UTF-8.",
+    (".mdp", ".pomdp"): "Cassandra's format is not read. Write its T and R entries as a table.",
+    (".tsv", ".tab"): "Rename it to .csv, which may have tabs between its cells.",
+    (".npy",): "Save the arrays transitions and rewards together, with np.savez.",
+}
+ACCEPTED = (
+    "The name of an MDP file must end in .csv, .parquet or .arrow, for a table with the columns "
+    "state, action, next_state, probability and reward, or in .npz, for arrays."
+)
 
 
 class LoadKeywords(TypedDict, total=False):
@@ -69,5 +81,6 @@ def save(mdp: "MDP", path: str | os.PathLike[str]) -> None:
 def _checked(given: str | os.PathLike[str]) -> tuple[Path, str]:
     path = Path(given).expanduser()
     if path.suffix.lower() not in SUFFIXES:
-        raise ValueError(f"{path}: the name of an MDP file must end in {', '.join(SUFFIXES)}.")
+        cure = [text for known, text in _OTHER_FORMATS.items() if path.suffix.lower() in known]
+        raise ValueError(" ".join([f"{path}:", *cure, ACCEPTED]))
     return path, path.suffix.lower()

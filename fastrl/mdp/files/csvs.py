@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fastrl.mdp.files.raw_table import REQUIRED, RawTable, column_name
+from fastrl.mdp.files.headings import REQUIRED, column_names
+from fastrl.mdp.files.raw_table import RawTable
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 100  # lines
@@ -72,7 +73,7 @@ def _find_header(text: str) -> tuple[int, int, str, list[str]]:
     for row, line in enumerate(lines, 1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[1][:_CELL_LENGTH]], delimiter=delimiter), [])
-            named = len(set(map(column_name, cells)).intersection(REQUIRED))
+            named = len(set(column_names(cells)).intersection(REQUIRED))
             if named > most:
                 best, most = (row, line.end(), delimiter, cells), named
         if most == len(REQUIRED):

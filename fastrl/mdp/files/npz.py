@@ -28,7 +28,8 @@ def write(mdp: "MDP", file: BinaryIO) -> None:
         arrays = {"transitions": mdp.transitions, "rewards": _dense_rewards(mdp)}
     else:
         arrays = {**mdp.to_columns(), "n_states": mdp.n_states, "n_actions": mdp.n_actions}
-    for name in "gamma", "start", "terminal", "allowed", "bernoulli":
+    arrays["start"] = mdp.start if mdp.has_start else np.empty(0)
+    for name in "gamma", "terminal", "allowed", "bernoulli":
         arrays[name] = getattr(mdp, name)
     if mdp.terminal_values.any():
         arrays["terminal_values"] = mdp.terminal_values

@@ -12,18 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastrl.mdp.files import numerals
+from fastrl.mdp.files.headings import REQUIRED, column_names
 
-REQUIRED = ("state", "action", "next_state", "probability", "reward")
-_SYNONYMS = {"nextstate": "next_state", "prob": "probability", "terminated": "done"}
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0"], True)
 _FLAGS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0", ""], False)
-
-
-def column_name(heading: str) -> str:
-    """A heading in any letter case and spacing, such as `Next State`, as a column's name."""
-    squeezed = re.sub(r"[\W_]", "", heading.lower())
-    return _SYNONYMS.get(squeezed, squeezed)
 
 
 @dataclass
@@ -37,10 +30,11 @@ class RawTable:
     @classmethod
     def of(cls, table: pa.Table, first_row: int = 1, decimal_point: bool = True) -> "RawTable":
         columns = {}
-        for heading, column in zip(table.column_names, table.columns, strict=True):
-            name = column_name(heading)
+        headings, names = table.column_names, column_names(table.column_names)
+        for heading, name, column in zip(headings, names, table.columns, strict=True):
             if name in columns and name in (*REQUIRED, "done"):
-                raise ValueError(f"There are two columns for {name}.")
+                first = headings[names.index(name)]
+                raise ValueError(f"There are two columns for {name}: {first!r} and {heading!r}.")
             if pa.types.is_dictionary(column.type):
                 column = column.cast(column.type.value_type)
             columns[name] = column.cast(pa.string()) if column.type in _TEXT else column
@@ -48,9 +42,10 @@ class RawTable:
 
     def require(self, names: Sequence[str]) -> None:
         if missing := [name for name in names if name not in self.columns]:
+            costs = "reward" in missing and self.columns.keys() & {"cost", "costs"}
             raise ValueError(
                 f"There is no column {' or '.join(missing)}. The table needs {', '.join(names)}, "
-                "and may have done."
+                "and may have done." + " A reward is minus a cost." * bool(costs)
             )
         if not len(self.rows):
             raise ValueError("The table has no rows.")

@@ -12,7 +12,8 @@ from fastrl import checks
 from fastrl.mdp import limits, names
 from fastrl.mdp.columns import Columns
 from fastrl.mdp.files import csvs, settings
-from fastrl.mdp.files.raw_table import REQUIRED, RawTable
+from fastrl.mdp.files.headings import REQUIRED
+from fastrl.mdp.files.raw_table import RawTable
 from fastrl.mdp.space import Space, numbers_to_names
 from fastrl.mdp.validation import PairError
 
@@ -34,7 +35,7 @@ def write(mdp: "MDP", file: BinaryIO, suffix: str) -> None:
     text = settings.encode(
         mdp,
         gamma=mdp.gamma,
-        start=_nonzero(mdp.start),
+        start=_nonzero(mdp.start) if mdp.has_start else {},
         terminal=np.flatnonzero(mdp.terminal).tolist(),
         terminal_values=_nonzero(mdp.terminal_values) or None,
         bernoulli=mdp.bernoulli,
@@ -73,20 +74,24 @@ def reading(path: Path, suffix: str, options: dict[str, Any]) -> Iterator[dict[s
         raw, stored, options, suffix, "state", "next_state"
     )
     (action,), action_names, A = _indices(raw, stored, options, suffix, "action")
+    if not stored and state_names is None:
+        used, positions = _distinct_numbers(S, state, next_state)
+        if not names.are_positions(used, options.get("terminal")):
+            (state, next_state), state_names, S = positions, list(map(str, used)), len(used)
+            if action_names is None and len((found := _distinct_numbers(A, action))[0]) < A:
+                (action,), action_names, A = found[1], list(map(str, found[0])), len(found[0])
     space = Space.checked(S, A, state_names, action_names)
     probability, reward = raw.numbers("probability", "reward")
     columns = Columns(state, action, next_state, probability, reward, raw.flags("done"))
 
     for name in stored.keys() & {"start", "terminal_values"}:
-        stored[name] = _by_state(space, name, stored[name])
+        stored[name] = stored[name] and _by_state(space, name, stored[name])
     if "terminal" in stored:  # By position, even where names are numbers.
         stored["terminal"] = Space(*space.shape).terminal(stored["terminal"])
     if space.shape != (stored.get("n_states"), stored.get("n_actions")):
         stored.pop("layout", None)
     if not stored:
-        start = numbers_to_names(state_names, {"start": 0})
-        default = start if start["start"] in (state_names or ()) else {}
-        options = default | numbers_to_names(state_names, options)
+        options = numbers_to_names(state_names, options)
     arguments = settings.combine(path, stored | stages, options)
     arguments |= space._asdict() | columns._asdict()
     listed = np.zeros(space.shape, dtype=bool)
@@ -94,8 +99,13 @@ def reading(path: Path, suffix: str, options: dict[str, Any]) -> Iterator[dict[s
     terminal = space.terminal(arguments.get("terminal"))
     without_rows = ~listed.any(axis=1) & ~terminal
     _check_implied_terminal(raw, space, columns, without_rows)
+    terminal |= without_rows
+    if "start" not in arguments and state_names:
+        zero = numbers_to_names(state_names, {"start": 0})["start"]
+        if zero in state_names:
+            arguments["start"] = {} if terminal[state_names.index(zero)] else zero
     try:
-        yield arguments | {"allowed": listed, "terminal": terminal | without_rows}
+        yield arguments | {"allowed": listed, "terminal": terminal}
     except PairError as error:
         first = np.argmax(state * space.n_actions + action == error.pair)
         if "stage" in raw.columns and not stages:
@@ -140,6 +150,14 @@ def _indices(
     )
     extended = known + found[len(known) :] if known and found else None
     return columns, extended, max(size, checks.count(size_key, stored.get(size_key, 1)))
+
+
+def _distinct_numbers(size: int, *columns: np.ndarray) -> tuple[Sequence[int], list[np.ndarray]]:
+    """The numbers in these columns, which are below `size`, and the columns as their ranks."""
+    if size <= columns[0].size and np.bincount(columns[0], minlength=size).all():
+        return range(size), list(columns)
+    used = np.unique(np.concatenate(columns))
+    return used.tolist(), [used.searchsorted(column) for column in columns]
 
 
 def _compact_noise(mdp: "MDP") -> float | list[list[float]] | None:

@@ -87,3 +87,37 @@ def finite_policy(mdp: Outcomes, policy: np.ndarray) -> None:
                     closer_prob += mdp.probability[e]
             if closer_prob > best:
                 best, policy[s] = closer_prob, a
+
+
+@entry
+def forbid_risky_pairs(mdp: Outcomes, policy: np.ndarray, allowed: np.ndarray) -> None:
+    """Clear in `allowed` (S, A) each pair that may lead to a state whose `policy` is -1.
+
+    A state that is left with nothing but to stay in place, at a reward other than 0, gets -1 too.
+    """
+    S, A = mdp.allowed.shape
+    first, pairs = _predecessors(mdp)
+    useful, choices = np.empty(S * A, np.int64), np.empty(S, np.int64)
+    queue, size = np.empty(S, np.int64), 0
+    for s in range(S):
+        choices[s] = 0
+        for a in range(A):
+            pair = s * A + a
+            useful[pair] = 0
+            for e in range(mdp.first[pair], mdp.first[pair + 1]):
+                if mdp.done[e] or mdp.next_state[e] != s or mdp.mean_reward[s, a] == 0.0:
+                    useful[pair] = 1
+            choices[s] += useful[pair]
+        if policy[s] < 0:
+            queue[size], size = s, size + 1
+    while size:
+        size -= 1
+        t = queue[size]
+        for a in range(A):
+            allowed[t, a] = False
+        for k in range(first[t], first[t + 1]):
+            s, a = pairs[k] // A, pairs[k] % A
+            choices[s] -= useful[pairs[k]]
+            useful[pairs[k]], allowed[s, a] = 0, False
+            if policy[s] >= 0 and not choices[s]:
+                policy[s], queue[size], size = -1, s, size + 1
