@@ -277,11 +277,14 @@ def test_a_look_alike_character_in_toml_is_named(text, message):
 
 
 def test_a_grids_labels_show_its_defaults_too():
-    agents = [*fr.grid(fr.agents.RMax, m=[3, fr.agents.RMax().m], v_max=9), fr.agents.RMax()]
-    agents += fr.grid(fr.agents.RMax, m=[fr.agents.RMax().m], label="mine")
+    kind = fr.agents.UCBQ
+    agents = [
+        *fr.grid(kind, scale=[0.3, 1], v_max=9),
+        kind(),
+        *fr.grid(kind, scale=[1], label="mine"),
+    ]
     (labels,) = agent_labels(agents, [[set()] * 4])
-    default = f"r_max:m={fr.agents.RMax().m},v_max=9.0"
-    assert labels == ["r_max:m=3,v_max=9.0", default, "r_max", "mine"]
+    assert labels == ["ucbq:scale=0.3,v_max=9.0", "ucbq:scale=1.0,v_max=9.0", "ucbq", "mine"]
     from_file = experiment('[[env]]\nname = "chain"\nn_states = [3, 5]\nslip = 0.1')
     for chains in fr.grid(fr.envs.chain, n_states=[3, 5], slip=0.1), from_file:
         assert_array_equal(
