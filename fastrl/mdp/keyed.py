@@ -1,6 +1,6 @@
 """Models keyed by the user's own states and actions, as arguments of `MDP.from_columns`."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,13 @@ def from_function(
     """See `MDP.from_function`."""
     if not callable(step):
         raise TypeError(f"step must be a function of a state and an action, not {step!r}.")
-    if not isinstance(start, Mapping | Hashable) or (not start and isinstance(start, Mapping)):
+    try:
+        weights = start if isinstance(start, Mapping) else {start: 1.0}
+    except TypeError:
         raise TypeError(
-            "start must be a state, such as a number, a word or a tuple, or a dict of states' "
-            f"probabilities, not {start!r}."
-        )
-    weights = start if isinstance(start, Mapping) else {start: 1.0}
+            "start must be a state, such as a number, a word or a tuple of them, or a dict of "
+            f"states' probabilities, not {start!r}."
+        ) from None
     if not callable(actions):
         actions = _action_list(actions)
     if terminal is not None and not callable(terminal):
@@ -116,7 +117,7 @@ def _numbered(kind: str, keys: list[Any], options: Mapping[str, Any], keep: bool
     size, known = options.get(f"n_{kind}s"), options.get(f"{kind}_names")
     size = None if size is None else checks.count(f"n_{kind}s", size)
     if known is not None:
-        known = names.checked(f"{kind}_names", known, size or len(known)) or ()
+        known = names.checked(f"{kind}_names", known, size) or ()
         if not names.are_whole(keys) or set(keys) <= set(known):
             return np.array(names.positions(kind, keys, known)), len(known), known
         size = len(known)

@@ -12,8 +12,10 @@ import numpy as np
 Names = tuple[Any, ...]
 
 
-def checked(argument: str, names: Iterable[Hashable] | None, size: int) -> Names | None:
-    """`names` as a tuple of `size` distinct values."""
+def checked(
+    argument: str, names: Iterable[Hashable] | None, size: int | None = None
+) -> Names | None:
+    """`names` as a tuple of distinct values, `size` of them if that is given."""
     if names is None:
         return None
     try:
@@ -23,9 +25,9 @@ def checked(argument: str, names: Iterable[Hashable] | None, size: int) -> Names
         distinct = None
     if distinct is None:
         raise TypeError(f"{argument} must be a list of names, such as words or tuples.")
-    if len(given) != size:
+    if size not in (None, len(given)):
         raise ValueError(f"{argument} must hold {size} names, not {len(given)}.")
-    if distinct < size:
+    if distinct < len(given):
         raise ValueError(f"{argument} holds {shown(Counter(given).most_common(1)[0][0])} twice.")
     return given
 

@@ -62,9 +62,13 @@ class Space(NamedTuple):
         return names.positions(f"{argument} state", states, known)
 
     def _is_one_state(self, value: Any) -> bool:
-        """Whether `value` is one state rather than several. A tuple may be either."""
+        """Whether `value` is one state. Among tuples as names, a tuple of numbers is."""
         if isinstance(value, tuple | frozenset):
-            return value in (self.state_names or ())
+            known = self.state_names or ()
+            if value in known or str(names.plain(value)) in known:
+                return True
+            of_numbers = bool(value) and all(map(names.is_number, value))
+            return of_numbers and any(isinstance(name, tuple) for name in known)
         return isinstance(value, str) or not np.iterable(value)
 
     def start(self, start: Any, terminal: np.ndarray) -> np.ndarray:
@@ -82,9 +86,7 @@ class Space(NamedTuple):
         elif isinstance(start, Mapping):
             weights[self.positions("start", start)] = numeric("start", list(start.values()))
             weights = self._distribution(weights)
-        elif self._is_one_state(start) or (
-            self.state_names and isinstance(start, tuple) and len(start) != self.n_states
-        ):
+        elif self._is_one_state(start):
             weights[self.positions("start", [start])] = 1.0
         else:
             weights = self._distribution(start)

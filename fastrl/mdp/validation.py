@@ -107,6 +107,9 @@ def divisors(space: Space, sums: np.ndarray, normalize: bool) -> np.ndarray | No
 def wrong_sum(space: Space, pair: int, total: float) -> PairError:
     hint = " If the action is impossible there, forbid it with allowed=." if total == 0 else ""
     if 0 < total < np.inf:
-        hint = " If they are rounded, truncated or counts, normalize=True rescales them."
+        hint = (
+            " Look for a missing, repeated or misspelled outcome. If they are only rounded, "
+            "truncated or counts, normalize=True rescales them."
+        )
     message = f"The probabilities of {space.pair(pair)} sum to {total:.10g}, not 1.{hint}"
     return PairError(message, pair)

@@ -218,6 +218,23 @@ def test_names_survive_saving(given, kept, suffix, tmp_path):
     assert pickle.loads(pickle.dumps(mdp)).state_names == tuple(given)
 
 
+def test_a_tuple_that_is_no_state_is_not_read_as_positions():
+    arrays, names = (np.full((3, 1, 3), 1 / 3), [0, 0, 0], 0.5), [(0, 0), (0, 1), (1, 1)]
+    assert fr.MDP(*arrays, state_names=names, terminal=(1, 1)).terminal.tolist() == [0, 0, 1]
+    with pytest.raises(ValueError, match=r"Unknown terminal state \(1, 2\)"):
+        fr.MDP(*arrays, state_names=names, terminal=(1, 2))
+
+
+def test_a_saved_csv_without_its_settings_has_the_names_as_text(tmp_path):
+    rows = (SAMPLES / "version_3.csv").read_text(encoding="utf-8").splitlines()
+    (path := tmp_path / "a.csv").write_text("\n".join(rows).replace('"fastrl"', "note"), "utf-8")
+    bare, mdp = fr.MDP.load(path, 1, start=(0, 2)), named_walk()
+    assert bare.state_names == tuple(map(str, mdp.state_names)) and bare.start[1] == 1
+    assert bare.action_names == ("-1", "1")
+    named = fr.MDP.load(path, 1, state_names=mdp.state_names[::-1], start=(0, 2))
+    assert named.state_names == mdp.state_names[::-1] and named.start[2] == 1
+
+
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_the_stored_sample_of_version_3(suffix):
     loaded, mdp = fr.MDP.load(SAMPLES / f"version_3{suffix}"), named_walk()

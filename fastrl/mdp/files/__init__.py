@@ -1,7 +1,7 @@
 """MDP files. Each format is read into the arguments of a constructor, which checks them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -41,8 +41,8 @@ class LoadKeywords(TypedDict, total=False):
     n_stages: int | None
     label: str | None
     tags: Mapping[str, Any] | None
-    state_names: Sequence[str] | None
-    action_names: Sequence[str] | None
+    state_names: Sequence[Hashable] | None
+    action_names: Sequence[Hashable] | None
 
 
 @contextmanager

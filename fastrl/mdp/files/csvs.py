@@ -63,6 +63,11 @@ def read(path: Path) -> tuple[RawTable, str | None]:
         raise ValueError("Its last row is cut short. Complete it, or restore the file.")
     raw.require(REQUIRED)
     _drop_empty_rows(raw)
+    for name in () if settings else REQUIRED[:3]:  # The settings of a saved file may be deleted.
+        if pc.any(pc.starts_with(raw.columns[name], "'")).as_py():
+            texts, codes = raw.distinct(name)
+            bare = [text[1:] if text == as_text(text[1:]) else text for text in texts]
+            raw.columns[name] = pa.chunked_array([pa.array(bare).take(codes)])
     return raw, settings
 
 

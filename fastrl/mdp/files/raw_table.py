@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 
 from fastrl.mdp.files import numerals
 from fastrl.mdp.files.headings import REQUIRED, column_names
+from fastrl.mdp.names import checked as checked_names
+from fastrl.mdp.names import texts as name_texts
 
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0"], True)
@@ -100,20 +102,19 @@ class RawTable:
         return self._converted(name, numerals.whole, "a whole number from 0")
 
     def indices(
-        self, *names: str, known: Sequence[str] | None = None, numbered: bool = False
-    ) -> tuple[list[np.ndarray], list[str] | None, int]:
+        self, *names: str, known: Sequence[Any] | None = None, numbered: bool = False
+    ) -> tuple[list[np.ndarray], list[Any] | None, int]:
         """These columns as indices, the names behind them if any, and the size that holds them.
 
         Names are numbered in order of first appearance, after those already `known`. With
         `numbered`, the columns must hold whole numbers from 0.
         """
-        if isinstance(known, str) or not all(isinstance(text, str) for text in known or ()):
-            raise TypeError(f"{names[0]}_names must be a list of strings.")
+        known = checked_names(f"{names[0]}_names", known)
         if known is None:
             with nullcontext() if numbered else suppress(ValueError):
                 columns = [self.whole_numbers(name) for name in names]
                 return columns, None, max(int(column.max()) for column in columns) + 1
-        index = {text: i for i, text in enumerate(known or ())}
+        index = {text: i for i, text in enumerate(name_texts(known or ()))}
         spellings, columns = {_canonical(text): text for text in index}, []
         for name in names:
             texts, codes = self.distinct(name)
@@ -130,7 +131,7 @@ class RawTable:
                         f"differ, list both in {names[0]}_names.",
                     )
             columns.append(np.array([index.setdefault(text, len(index)) for text in texts])[codes])
-        return columns, list(index), len(index)
+        return columns, [*(known or ()), *list(index)[len(known or ()) :]], len(index)
 
     def distinct(self, name: str) -> tuple[list[str], np.ndarray]:
         """A column's distinct cells as text, in order, and which of them each row holds."""
