@@ -1,4 +1,8 @@
-"""The agents. Importing a class here registers it, and enrols it in the contract suite."""
+"""The built-in agents. docs/agents.md compares them, and has the parameters that they share.
+
+`AGENTS` maps each command-line name to its class. Importing a class here adds it there, and to the
+tests of all agents.
+"""
 
 from typing import Any
 

@@ -22,7 +22,7 @@ PYTHON_METHODS = ("check", "defaults", "setup", "can_leap")  # The others are co
 
 
 class Facts(NamedTuple):
-    """An agent's row in the manual's table."""
+    """An agent's row in the manual's table: its `paper`, `guarantee`, `step_cost` and `space`."""
 
     paper: str
     guarantee: str
@@ -77,6 +77,7 @@ class Agent(_Dataclass):
 
     Args:
         by_stage: Whether it learns over the states h S + s, and so has one table for each stage.
+        label, tags: Its name in results, and a dict of extra columns for them.
 
     Example:
         >>> from fastrl.agents import toolkit

@@ -91,6 +91,7 @@ class PACTarget(NamedTuple):
 
     Under a finite horizon, `gamma` is the discount with the same effective horizon, `n_states`
     counts one stage, and `n_pairs` all of them. docs/theory.md shows that the rules then hold.
+    `epsilon` is the run's, and `reward_span` is widened to cover the agent's first values.
     """
 
     n_states: int
@@ -98,7 +99,7 @@ class PACTarget(NamedTuple):
     gamma: float
     epsilon: float
     delta: float
-    reward_span: float  # Widened to cover the agent's first values.
+    reward_span: float
 
     @classmethod
     def of(cls, agent: Any, task: Task) -> Self:
@@ -134,6 +135,7 @@ class PACTarget(NamedTuple):
 
     @property
     def value_span(self) -> float:
+        """The width of a range that holds every value."""
         return self.reward_span / (1 - self.gamma)
 
     def r_max(self, **changes: Any) -> theory.Parameters:

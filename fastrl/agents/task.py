@@ -13,6 +13,7 @@ class Task:
     """The sizes, discount and reward range of a task, and the run's settings. Never its dynamics.
 
     Attributes:
+        n_states, n_actions, gamma: S, A and the discount.
         reward_range: The least and the greatest reward, without noise.
         value_range: V_MIN and V_MAX, for any number of steps. They may be infinite at gamma 1.
         allowed: The pairs that can be taken, boolean (S, A).

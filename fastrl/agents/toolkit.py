@@ -1,6 +1,17 @@
 """The parts of which agents are built, yours and the built-in ones alike.
 
 The compiled parts are imported on first use, so that listing agents loads no Numba.
+docs/toolkit.md shows them at work. Hooks return these constants:
+
+Attributes:
+    QUIET: The news that the policy is unchanged.
+    HERE: The news that it may have changed in the step's state, and nowhere else.
+    ANYWHERE: The news that it may have changed in any state.
+    TURNED: The news that some pair's `room` has changed, other than by counting down.
+    MIXED: The `action` of a state in which the agent draws its action at random.
+    FOREVER: The `room` of a pair from which the agent has nothing more to learn.
+    EVERY: The state and the action of a `request` for samples of all pairs.
+    MOST_SAMPLES: The most samples that one `request` may ask for.
 """
 
 import importlib

@@ -1,4 +1,7 @@
-"""Built-in environments. Each is a function, marked `@environment`, that returns an `MDP`."""
+"""Built-in environments. Each is a function, marked `@environment`, that returns an `MDP`.
+
+`ENVIRONMENTS` maps each name to its function. docs/environments.md describes them side by side.
+"""
 
 from fastrl.envs.arms import arm, arm_mapping
 from fastrl.envs.bandits import bandit, transfer_bandits

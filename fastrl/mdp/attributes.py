@@ -92,6 +92,7 @@ class Attributes:
 
     @property
     def tags(self) -> Mapping[str, Any]:
+        """Values by name, each of which becomes a column `env_<name>` in results."""
         return MappingProxyType(self._tags)
 
     @cached_property

@@ -19,9 +19,12 @@ from fastrl.transfer.pruning import next_values
 class Independence(NamedTuple):
     """Whether each assumption holds or, for a `SampledDomain`, passes a test."""
 
-    action_values: bool  # IAV: the optimal values of all pairs are mutually independent.
-    states: bool  # IS: so are the states' sets of alpha-good actions.
-    p_values: tuple[float, float] | None = None  # Of the two tests. None if the answer is exact.
+    action_values: bool
+    """IAV: the optimal values of all pairs are mutually independent."""
+    states: bool
+    """IS: the states' sets of alpha-good actions are mutually independent."""
+    p_values: tuple[float, float] | None = None
+    """Those of the two tests, or None if the answers are exact."""
 
 
 def independence(

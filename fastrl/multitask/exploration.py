@@ -15,12 +15,18 @@ from fastrl.running.sweep import run
 class SampleComplexity(NamedTuple):
     """The number of mistakes that a share 1 - delta of runs do not exceed, and its interval."""
 
-    value: float  # Infinite if more than a share delta of the runs failed.
+    value: float
+    """Infinite if more than a share delta of the runs failed."""
     low: float
-    high: float  # Infinite also if there are too few runs to bound it.
-    is_lower_bound: bool  # Whether runs that met a budget first could have raised the value.
+    """The lower end of the interval."""
+    high: float
+    """Its upper end, which is also infinite if there are too few runs to bound it."""
+    is_lower_bound: bool
+    """Whether runs that met a budget first could have raised the value."""
     failure_rate: float
+    """The share of runs that make mistakes for ever."""
     results: Results
+    """All the runs."""
 
 
 def sample_complexity(

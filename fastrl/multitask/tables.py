@@ -17,12 +17,18 @@ from fastrl.transfer.pruning import near_best
 class Complexity(NamedTuple):
     """Equations 7.1 to 7.6. c3 is at most c1 and c2, but c2 can exceed c1 (correction E19)."""
 
-    c1: int  # States times the lesser of tasks and actions.
-    c2: int  # Pairs that are alpha-good in some task.
-    c3: int  # The fewest pairs that leave each task an alpha-good action in each state.
-    c4: int  # The same three, over the likeliest tasks that have probability 1 - omega.
+    c1: int
+    """States times the lesser of tasks and actions."""
+    c2: int
+    """Pairs that are alpha-good in some task."""
+    c3: int
+    """The fewest pairs that leave each task an alpha-good action in each state."""
+    c4: int
+    """c1 over the likeliest tasks, which together have probability 1 - omega."""
     c5: int
+    """c2 over those tasks."""
     c6: int
+    """c3 over those tasks."""
 
 
 def complexity(domain: Domain, alpha: float = 0.0, omega: float = 0.05) -> Complexity:

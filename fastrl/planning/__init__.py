@@ -1,4 +1,7 @@
-"""Exact planning: optimal values and policies, and the values of given policies."""
+"""Exact planning: optimal values and policies, and the values of given policies.
+
+`METHODS` lists the values of `method` in `fr.solve`. docs/planning.md compares them.
+"""
 
 from fastrl.planning.difficulty import Hardness, hardness
 from fastrl.planning.evaluation import evaluate

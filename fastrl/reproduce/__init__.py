@@ -2,6 +2,7 @@
 
 A study is one module of `fastrl.reproduce.studies` whose `findings()` yields a
 `findings.Finding` for each figure. `publishing.publish` writes any findings, a user's too.
+`REPRODUCTIONS` maps each reproduction's name to its description.
 """
 
 import importlib

@@ -18,7 +18,7 @@ from fastrl.results.report.text import format_number
 
 
 class Evidence(NamedTuple):
-    """A measured value, its interval, what the claim `needs` of them, and whether that holds."""
+    """A `value`, its interval `low` to `high`, what the claim `needs`, and whether that `holds`."""
 
     value: float
     low: float
@@ -28,7 +28,10 @@ class Evidence(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """A statement, its evidence, the source's own figure if any, and why it may not reproduce."""
+    """A statement in `text`, its `evidence`, any `published` figure, and `why` it may not hold.
+
+    Its `kind` is the name of the function that made it.
+    """
 
     kind: Literal["check", "report", "timing"]
     text: str

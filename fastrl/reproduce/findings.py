@@ -26,6 +26,7 @@ class Finding:
         picture, data: One each, or several by name, which is added to the file's.
         printed: The settings that the source fixes.
         ours: The settings that we chose.
+        claims: What the source says of the figure, each with its evidence.
         title: By default, the description in `REPRODUCTIONS`.
         notes, tables: Paragraphs and tables for the page.
     """

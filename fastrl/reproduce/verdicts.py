@@ -97,6 +97,7 @@ class Verdicts:
 
     @property
     def passed(self) -> bool:
+        """Whether every check of every reproduction holds."""
         return all(verdict.passed for verdict in self.verdicts)
 
     def to_dict(self) -> dict[str, Any]:

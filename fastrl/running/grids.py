@@ -27,6 +27,7 @@ class Maker:
     tags: Mapping[str, Any] = field(default_factory=dict)
 
     def replace(self, **changes: Any) -> Self:
+        """A copy with the label or the tags changed."""
         return replace(self, **changes)
 
 

@@ -13,14 +13,14 @@ LARGEST_M = 2**53  # Beyond it a float no longer tells m samples from m + 1.
 
 
 class Parameters(NamedTuple):
-    """What `RMax` and `DelayedQ` take."""
+    """The `m` and the `epsilon1` that `RMax` and `DelayedQ` take."""
 
     m: int
     epsilon1: float
 
 
 class Phases(NamedTuple):
-    """Phased Q-learning's phases, samples of each pair in each phase, and samples in all."""
+    """Phased Q-learning's `phases`, its `m` samples of a pair in each, and its `calls` in all."""
 
     phases: int
     m: int

@@ -23,7 +23,10 @@ _Steps = tuple[np.ndarray, dict[str, np.ndarray]]  # Each row's pair, and its ot
 
 
 class PhasedValues(NamedTuple):
-    """Phased Q-learning's action values (S, A), and what they cost: `calls` samples in all."""
+    """Phased Q-learning's action values `q` (S, A), and what they cost.
+
+    Each of the `phases` drew `m` samples of each pair, which makes `calls` samples in all.
+    """
 
     q: np.ndarray
     phases: int

@@ -16,10 +16,15 @@ class Verdict(NamedTuple):
     """The outcome, and the evidence for it. Each pair of numbers is (with transfer, baseline)."""
 
     outcome: Outcome
+    """"positive", "neutral" or "negative"."""
     optimality_loss: bool
-    failed: tuple[float, float]  # Shares of the runs.
-    sample_complexity: tuple[float, float]  # Medians.
-    p_value: float  # Of the test that decided.
+    """Whether significantly more runs fail with transfer than without."""
+    failed: tuple[float, float]
+    """The shares of runs that failed."""
+    sample_complexity: tuple[float, float]
+    """The medians."""
+    p_value: float
+    """That of the test which decided."""
 
 
 def outcome(optimality_loss: float, sample_complexity: float, baseline: float) -> Outcome:

@@ -13,7 +13,13 @@ from fastrl.results.stats import intervals, metrics
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """The mean of a metric in cell `a`, minus that in cell `b`."""
+    """The mean of a metric in cell `a`, minus that in cell `b`.
+
+    Attributes:
+        difference, low, high: The estimate, and its interval at the level `confidence`.
+        p_value: Two-sided, for the hypothesis that the means are equal.
+        paired: Whether the runs were compared seed by seed.
+    """
 
     a: str
     b: str
@@ -21,7 +27,7 @@ class Comparison:
     difference: float
     low: float
     high: float
-    p_value: float  # Two-sided, for the hypothesis that the means are equal.
+    p_value: float
     paired: bool
     confidence: float
 

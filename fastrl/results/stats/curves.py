@@ -33,7 +33,8 @@ class MeanCurve(NamedTuple):
     mean: np.ndarray
     deviation: np.ndarray
     runs: int
-    exact: np.ndarray  # False where a run had stopped, and its last totals are used.
+    exact: np.ndarray
+    """False where a run had stopped, and its last totals are used."""
 
     def interval(self, confidence: float = 0.95) -> intervals.Estimate:
         """Student's interval of the mean at each x."""

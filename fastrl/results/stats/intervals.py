@@ -15,7 +15,7 @@ from fastrl import checks
 
 
 class Estimate(NamedTuple):
-    """A value and the ends of its interval: floats, or arrays of one shape. NaN is "unknown"."""
+    """A `value` and its interval, `low` to `high`: floats or equal-shaped arrays. NaN: unknown."""
 
     value: Any
     low: Any
@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """A difference of two means, its interval, and the two-sided p-value of its being 0."""
+    """Two means' difference `value`, its interval `low` to `high`, and its two-sided `p_value`."""
 
     value: float
     low: float

@@ -30,6 +30,7 @@ class Scaling:
     """Fits of ln(value) = intercept + slope * ln(x). In each table, `line` names the fit.
 
     Attributes:
+        metric, by, stat, confidence: The arguments of `Results.scaling`.
         fits: A row for each line: `slope`, its interval from `low` to `high`, `intercept`,
             `r_squared`, the number of `points`, and `power_law`, which says whether one fits. That
             is null with two values of x, or with one seed.
