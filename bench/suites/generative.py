@@ -2,7 +2,7 @@
 
 The rivals of synchronous Q-learning are vectorised over pairs and seeds, and read sparse tables.
 JAX compiles all iterations into one call, and has its default 32-bit floats. It gets the faster of
-its two generators, and each rival gets the fastest of several numbers of seeds.
+its two generators, and each rival gets the faster of two numbers of seeds.
 """
 
 import os
@@ -15,9 +15,10 @@ import numpy as np
 import fastrl as fr
 from bench.harness import Row, seconds
 from fastrl.agents import PlugIn, SynchronousQ
+from fastrl.simulation.loops import COMPILE_AFTER
 
 SAMPLES = 10**7  # In each timed call of a rival. fastrl takes ten times as many.
-WIDTHS = 2**11, 2**14, 2**17  # The pairs times the seeds in a rival's arrays.
+WIDTHS = 2**13, 2**16  # The pairs times the seeds in a rival's arrays.
 
 
 def _sparse(mdp: fr.MDP) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -77,7 +78,7 @@ def _best_pace(rival: Any, mdp: fr.MDP) -> float:
     for width in WIDTHS:
         seeds, iterations = max(width // mdp.allowed.size, 1), SAMPLES // width
         run, agent = rival(mdp, seeds, iterations), SynchronousQ(iterations=iterations)
-        ours = fr.run(mdp, agent, seeds=200, until="stopped", keep="q", n_jobs=1).array("q")
+        ours = fr.run(mdp, agent, seeds=seeds, until="stopped", keep="q", n_jobs=1).array("q")
         assert np.isclose(run().mean(), ours.mean(), rtol=0.02)
         paces.append(seconds(run, repeats=1)[0] / (seeds * iterations * mdp.allowed.size))
     return min(paces)
@@ -86,8 +87,8 @@ def _best_pace(rival: Any, mdp: fr.MDP) -> float:
 def measure() -> Iterator[Row]:
     if hasattr(os, "sched_setaffinity"):  # JAX starts a thread for each core that it may use.
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    tasks = [fr.envs.wainwright(), fr.envs.garnet(20, 4, 3), fr.envs.garnet(500, 8, 5)]
-    for mdp, seeds in zip(tasks, (20_000, 2000, 40), strict=True):
+    tasks = [fr.envs.garnet(5, 2, 2), fr.envs.garnet(20, 4, 3), fr.envs.garnet(500, 8, 5)]
+    for mdp, seeds in zip(tasks, (10_000, 2000, 40), strict=True):
         for checkpoints in 0, 100:
             given = {"seeds": seeds, "until": "stopped", "checkpoints": checkpoints, "n_jobs": 1}
             few, many = seconds(*(partial(fr.run, mdp, PlugIn(m=m), **given) for m in (1e3, 1e12)))
@@ -96,6 +97,7 @@ def measure() -> Iterator[Row]:
             yield Row(work, "m = 10^3", few / many, at_least=0.5, detail=detail)
     for mdp in tasks:
         run = partial(fr.run, mdp, SynchronousQ(), seeds=10, steps=SAMPLES, n_jobs=1)
+        run(steps=COMPILE_AFTER // 9)  # So much work brings in the loop for this shape of task.
         ours = seconds(run)[0] / (10 * SAMPLES)
         jax = min(_best_pace(partial(_jax, name), mdp) for name in ("threefry2x32", "rbg"))
         for name, theirs in ("NumPy", _best_pace(_numpy, mdp)), ("JAX", jax):

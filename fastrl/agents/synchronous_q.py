@@ -43,7 +43,8 @@ class SynchronousQ(Agent):
             toolkit.require_discount(self, task, ", or alpha or decay")
         self.q = toolkit.SynchronousTable(toolkit.initial_values(self, task, 0.0))
         self.gamma, self.rate = task.gamma, toolkit.discount_rate(task)
-        self.k, self.last, self.alpha_k = 0, toolkit.iteration_limit(self, task), 0.0
+        self.k, self.last = 0, toolkit.iteration_limit(self, task)
+        self.alpha_k = self.weight = 0.0
 
     def request(self, rng: toolkit.Random) -> tuple[int, int, int]:
         self.q.refresh()
@@ -54,11 +55,13 @@ class SynchronousQ(Agent):
             self.alpha_k = self.alpha
         else:
             self.alpha_k = 1 / (1 + self.rate * self.k)
+        self.weight = self.alpha_k * self.gamma
         return EVERY, EVERY, 1
 
     def receive(self, s: int, a: int, r: float, s2: int, done: bool, count: int) -> None:
-        old, target = self.q.get(s, a), r + self.gamma * self.q.ahead(s2, done)
-        self.q.set(s, a, old + self.alpha_k * (target - old))
+        old = self.q.get(s, a)
+        # The next state's value is added last, since each iteration waits for it.
+        self.q.set(s, a, old + self.alpha_k * (r - old) + self.weight * self.q.ahead(s2, done))
 
     def stopped(self) -> bool:
         return self.k > self.last

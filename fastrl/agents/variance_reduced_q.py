@@ -100,7 +100,7 @@ class VarianceReducedQ(Agent):
             self.step_size = 1 / (1 + self.rate * self.k)
             return EVERY, EVERY, 1
         self.epoch, self.k = self.epoch + 1, 0
-        for s in range(self.v_bar.size):
+        for s in range(self.t_bar.shape[0]):
             self.v_bar[s] = self.q.value(s)
             for a in range(self.t_bar.shape[1]):
                 self.t_bar[s, a] = 0.0

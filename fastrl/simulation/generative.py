@@ -31,12 +31,14 @@ def with_sampler(
     n_stages = task.table_stages() if task.states_per_stage or task.has_stages else 1
     usable = np.tile(mdp.allowed & ~mdp.terminal[:, None], (n_stages, 1, 1))
     rows = np.broadcast_to(rows[:-1].reshape(-1, *mdp.allowed.shape), usable.shape)
-    lane = lane._replace(counter=None, sampler=new_sampler(usable, rows, batches))
+    lane = lane._replace(
+        counter=None, sampler=new_sampler(usable, rows, outcomes.probability, batches)
+    )
     return env._replace(outcomes=outcomes, slots=slots), lane
 
 
 def tables(mdp: MDP) -> Tables:
-    """The MDP's outcomes and their alias table."""
+    """The MDP's outcomes, and an alias table that draws their numbers as its next states."""
     return _with_alias_table(mdp.stacked_outcomes)
 
 
@@ -60,5 +62,6 @@ def _tables_with_restarts(mdp: MDP) -> Tables:
 
 
 def _with_alias_table(outcomes: Outcomes) -> Tables:
-    rows, slots = alias_tables(outcomes)
+    numbers, never = np.arange(outcomes.done.size, dtype=np.uint32), np.zeros_like(outcomes.done)
+    rows, slots = alias_tables(outcomes._replace(next_state=numbers, done=never))
     return outcomes, frozen(rows), slots

@@ -19,7 +19,7 @@ from fastrl.transfer.arguments import checked_mdp, generator
 from fastrl_kernels.random.generative import count_outcomes, sample_pairs
 
 _STEP_BYTES = 64  # Of a row of samples, with what it takes to make it.
-_Steps = tuple[np.ndarray, dict[str, np.ndarray]]  # Each row's pair, and its other columns.
+_Steps = tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]  # Pairs, outcomes, and any counts.
 
 
 class PhasedValues(NamedTuple):
@@ -60,40 +60,38 @@ def sample(
     [1000000000000]
     """
     states, actions = _pairs(checked_mdp("mdp", mdp), state, action)
+    n = checks.count("n", n)
     draw = _counted_steps if checks.flag("counts", counts) else _single_steps
     rng = generator(seed, "samples").integers(2**64, size=4, dtype=np.uint64)
     with np.errstate(over="ignore"):  # With the jit off, the generator's sums are meant to wrap.
-        pairs, columns = draw(mdp, states * mdp.n_actions + actions, checks.count("n", n), rng)
+        pairs, drawn, counted = draw(mdp, states * mdp.n_actions + actions, n, rng)
+    outcomes, reward = mdp.outcomes, mdp.outcomes.reward[drawn]
     if mdp.noise is not None:
-        deviation = mdp.noise.ravel()[pairs] / np.sqrt(columns.get("count", 1))
-        columns["reward"] += generator(seed, "noise").normal(0.0, deviation)
-    return pa.table({"state": pairs // mdp.n_actions, "action": pairs % mdp.n_actions} | columns)
+        deviation = mdp.noise.ravel()[pairs] / np.sqrt(counted.get("count", 1))
+        reward += generator(seed, "noise").normal(0.0, deviation)
+    next_state = outcomes.next_state[drawn].astype(np.int64)
+    columns = *divmod(pairs, mdp.n_actions), reward, next_state, outcomes.done[drawn]
+    names = "state", "action", "reward", "next_state", "done"
+    return pa.table(dict(zip(names, columns, strict=True)) | counted)
 
 
 def _single_steps(mdp: MDP, pairs: np.ndarray, n: int, rng: np.ndarray) -> _Steps:
     advice = "Lower n, or give counts=True."
     check_memory(f"{pairs.size * n:,} samples", pairs.size * n * _STEP_BYTES, advice)
-    pairs, (_, rows, slots) = pairs.repeat(n), mdp.derived(tables)
-    next_state, reward, done = (np.empty(pairs.size, kind) for kind in (np.int64, float, bool))
-    sample_pairs(rows, slots, pairs, rng, next_state, reward, done)
-    return pairs, {"reward": reward, "next_state": next_state, "done": done}
+    pairs, drawn = pairs.repeat(n), np.empty(pairs.size * n, np.int64)
+    sample_pairs(*mdp.derived(tables)[1:], pairs, rng, drawn)
+    return pairs, drawn, {}
 
 
 def _counted_steps(mdp: MDP, pairs: np.ndarray, n: int, rng: np.ndarray) -> _Steps:
-    outcomes = mdp.outcomes
-    widths = outcomes.first[pairs + 1] - outcomes.first[pairs]
+    ends = mdp.outcomes.first[pairs + 1]
+    widths = ends - mdp.outcomes.first[pairs]
     size = int(widths.sum())
     check_memory(f"{size:,} outcomes", size * _STEP_BYTES, "Name fewer pairs.")
     counts = np.empty(size, np.int64)
-    count_outcomes(outcomes, pairs, n, rng, counts)
-    drawn = np.arange(size) + (outcomes.first[pairs + 1] - widths.cumsum()).repeat(widths)
-    drawn, seen = drawn[counts > 0], counts > 0
-    return pairs.repeat(widths)[seen], {
-        "reward": outcomes.reward[drawn],
-        "next_state": outcomes.next_state[drawn].astype(np.int64),
-        "done": outcomes.done[drawn],
-        "count": counts[seen],
-    }
+    count_outcomes(mdp.outcomes, pairs, n, rng, counts)
+    drawn, seen = np.arange(size) + (ends - widths.cumsum()).repeat(widths), counts > 0
+    return pairs.repeat(widths)[seen], drawn[seen], {"count": counts[seen]}
 
 
 def _pairs(mdp: MDP, state: Any, action: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from fastrl.agents.toolkit import EVERY, AgentError
 from fastrl.running.contract import ContractError
 from tests.agents.test_by_stage import UNCOMPILED
 from tests.agents.test_generative import agrees
+from tests.twins.stream import Stream
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*Every policy")]
 
@@ -88,7 +89,40 @@ def test_a_run_does_not_depend_on_its_checkpoints_or_budget(n):
     longer = tally(agent=agent, seeds=20, steps=2 * steps + 1, checkpoints=[steps])
     assert_array_equal(plain.array("q"), cut.array("q"))
     assert_array_equal(plain.runs["paid"], curve(longer, "paid")[:, 0])
+    unseen = fr.run(TASK, agent, seeds=20, steps=steps, checkpoints=37, keep="q", n_jobs=1)
+    assert_array_equal(unseen.array("q"), cut.array("q"))
+    assert unseen.curves["step"].equals(cut.curves["step"])
     assert (cut.array("visits") == [[3 * n, 2 * n], [2 * n, 2 * n]]).all()
+
+
+@pytest.mark.parametrize("branching", [1, 3, 16, 17])
+def test_a_sweep_of_single_samples_follows_each_pairs_law(branching):
+    """Up to 16 outcomes, the pairs are drawn four at a time."""
+    mdp, n = fr.envs.garnet(17, 3, branching), 4000
+    taken = fr.trace(mdp, Tally(s=EVERY, a=EVERY), steps=51 * n)
+    arrived = taken["next_state"].to_numpy().reshape(n, 51)
+    seen = np.array([np.bincount(column, minlength=17) for column in arrived.T])
+    law = stats.binom(n, mdp.transitions.reshape(51, 17))
+    assert np.minimum(law.cdf(seen), law.sf(seen - 1)).min() > 1e-3 / seen.size
+    if branching > 1:
+        together = np.corrcoef(np.hstack([arrived[1:], arrived[:-1]]).T) - np.eye(102)
+        assert abs(together).max() < 5 / n**0.5
+
+
+@pytest.mark.nojit
+def test_a_sweep_uses_numpys_generator_in_each_lane():
+    mdp = fr.envs.garnet(2, 3, 2, seed=1)
+    stream, cuts = Stream(0), mdp.outcomes.probability[::2]
+    words = np.array([stream.bits() for _ in range(16)], np.uint64).reshape(4, 4)
+    lanes = []
+    for state in words.T:
+        stream.generator.state = {**stream.generator.state, "state": {"state": state}}
+        lanes.append(stream.generator.random_raw(2 * 50).view(np.int64) / 2**64 + 0.5)
+    second = np.transpose(lanes).reshape(50, 8)[:, :6] > cuts
+    taken = fr.trace(mdp, Tally(s=EVERY, a=EVERY), steps=6 * 50)
+    assert_array_equal(
+        taken["next_state"], mdp.outcomes.next_state[2 * np.arange(6) + second].ravel()
+    )
 
 
 def test_without_leaps_samples_come_one_by_one():

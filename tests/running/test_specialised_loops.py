@@ -55,3 +55,11 @@ def test_no_shape_changes_a_run(monkeypatch, seed):
     given = {"seeds": 2, "steps": 60, "horizon": 5 if seed % 3 == 0 else None}
     shape = compare(monkeypatch, random_mdp(seed), QLearning(), 0, seed % 2, **given)
     assert shape.prefetches == seed % 2
+
+
+@pytest.mark.nojit
+@pytest.mark.skipif(not DISABLED, reason="It would compile.")
+@pytest.mark.parametrize("seed", range(4))
+def test_no_shape_changes_a_run_with_a_generative_model(monkeypatch, seed):
+    agent = fr.agents.SynchronousQ()
+    compare(monkeypatch, random_mdp(seed), agent, 0, False, seeds=2, steps=60, keep="q")

@@ -66,9 +66,10 @@ def sqrt(x: Any) -> Any:
     return np.sqrt(x)
 
 
-def _define(function: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> None:
+def define(
+    function: Any, kinds: tuple[Any, ...], emit: Callable[..., Any], result: Any = _VECTOR
+) -> None:
     """Compile `function` as `emit(builder, *arguments)`, where an array is its data's address."""
-    result = types.none if function is store else _VECTOR
 
     def typer(*given: Any) -> Any:
         return result if all(map(isinstance, given, kinds)) else None
@@ -85,7 +86,7 @@ def _define(function: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> 
             for kind, x in zip(signature.args, args, strict=True)
         ]
         value = emit(builder, *values)
-        return context.get_dummy_value() if function is store else value
+        return context.get_dummy_value() if result == types.none else value
 
 
 def _address(builder: Any, data: Any, i: Any) -> Any:
@@ -114,13 +115,18 @@ def _sqrt(builder: Any, x: Any) -> Any:
 
 
 _AT, _TWO = (types.Array, types.Integer), (_VectorType, _VectorType)
-_define(load, _AT, lambda b, data, i: b.load(_address(b, data, i), align=8))
-_define(store, (*_AT, _VectorType), lambda b, data, i, x: b.store(x, _address(b, data, i), align=8))
-_define(gather, (types.Array, *_AT), _gather)
-_define(broadcast, (types.Float,), lambda b, x: _of_lanes(b, [x] * WIDTH))
-_define(minimum, _TWO, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
-_define(maximum, _TWO, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
-_define(sqrt, (_VectorType,), _sqrt)
-_define(operator.add, _TWO, ir.IRBuilder.fadd)
-_define(operator.sub, _TWO, ir.IRBuilder.fsub)
-_define(operator.mul, _TWO, ir.IRBuilder.fmul)
+define(load, _AT, lambda b, data, i: b.load(_address(b, data, i), align=8))
+define(
+    store,
+    (*_AT, _VectorType),
+    lambda b, data, i, x: b.store(x, _address(b, data, i), align=8),
+    types.none,
+)
+define(gather, (types.Array, *_AT), _gather)
+define(broadcast, (types.Float,), lambda b, x: _of_lanes(b, [x] * WIDTH))
+define(minimum, _TWO, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+define(maximum, _TWO, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+define(sqrt, (_VectorType,), _sqrt)
+define(operator.add, _TWO, ir.IRBuilder.fadd)
+define(operator.sub, _TWO, ir.IRBuilder.fsub)
+define(operator.mul, _TWO, ir.IRBuilder.fmul)

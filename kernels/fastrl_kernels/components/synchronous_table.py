@@ -25,7 +25,8 @@ class SynchronousTable(Component):
         self.q = np.array(values, np.float64, order="C")
         if self.q.ndim != 2 or not np.isfinite(self.q.max(axis=1)).all():
             raise ValueError("A table takes values (S, A), with a finite maximum in each state.")
-        self.v, self.priority = self.q.max(axis=1), np.zeros(self.q.shape)
+        self.v = np.append(self.q.max(axis=1), 0.0)  # The last is that of an episode's end.
+        self.priority = np.zeros(self.q.shape)
 
     def reset(self, rng: Random) -> None:
         """Draw the order in which ties are broken. It is called for you as each run begins."""
@@ -49,12 +50,14 @@ class SynchronousTable(Component):
 
     def ahead(self, s2: int, done: bool) -> float:
         """The value after a sample: that of its next state, or 0 if it ended the episode."""
-        return pick(done, 0.0, self.value(s2))
+        return self.v[pick(done, index(self.q.shape[0]), index(s2))]
 
     def refresh(self) -> None:
         """Find the maximum of every state again."""
-        for s in range(self.v.size):
+        s = 0
+        while s < self.q.shape[0]:
             self.refresh_state(s)
+            s = index(s + 1)
 
     def refresh_state(self, s: int) -> None:
         """Find the maximum of one state again."""

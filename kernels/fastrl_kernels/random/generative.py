@@ -49,17 +49,11 @@ def hypergeometric(
 
 @entry
 def sample_pairs(
-    rows: np.ndarray,
-    slots: np.ndarray,
-    pairs: np.ndarray,
-    rng: np.ndarray,
-    next_state: np.ndarray,
-    reward: np.ndarray,
-    done: np.ndarray,
+    rows: np.ndarray, slots: np.ndarray, pairs: np.ndarray, rng: np.ndarray, drawn: np.ndarray
 ) -> None:
-    """Draw one step from each of `pairs` with the rows and slots of `alias_tables`."""
+    """Draw a next state for each of `pairs` with the rows and slots of `alias_tables`."""
     for i in range(pairs.size):
-        next_state[i], reward[i], done[i] = sample(slots, rows[pairs[i]], rng)
+        drawn[i] = sample(slots, rows[pairs[i]], rng)[0]
 
 
 @entry
