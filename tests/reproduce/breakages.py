@@ -200,3 +200,17 @@ def tables_scan_every_action(monkeypatch, study):
     monkeypatch.setattr(study, "SIZES", study.SIZES[:2])
     monkeypatch.setattr(study, "ACTIONS", study.ACTIONS[:3])
     monkeypatch.setattr("fastrl_kernels.components.q_table._MOST_SCANNED", 2**32)
+
+
+@breaks("generative", "Variance-reduced Q-learning: that exponent")
+def recentering_batches_do_not_grow(monkeypatch, study):
+    kind, name = fr.agents.VarianceReducedQ, "Variance-reduced Q-learning"
+    schedule = kind.schedule
+
+    def flat(self, task, epochs):
+        length, sizes = schedule(self, task, epochs)
+        return length, sizes[:1] * epochs
+
+    monkeypatch.setattr(kind, "schedule", flat)
+    monkeypatch.setattr(study, "LEARNERS", {name: study.LEARNERS[name]})
+    monkeypatch.setattr(study, "HORIZONS", study.HORIZONS[:3])
