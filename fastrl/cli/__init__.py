@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from fastrl.cli import folders, hardness, listing, reproducing, running, solving, studies
+from fastrl.cli import comparing, folders, hardness, listing, reproducing, running, solving, studies
 from fastrl.version import __version__
 
 BAD_INPUT = 2
@@ -57,6 +57,10 @@ app = typer.Typer(
 for command in (running.demo, running.run, solving.solve, folders.report, folders.export):
     app.command()(command)
 for command in (studies.calibrate, studies.tune, studies.worst_case):
+    app.command()(command)
+for command in (comparing.table, comparing.compare, comparing.aggregate):
+    app.command()(command)
+for command in (comparing.profile, comparing.improvement):
     app.command()(command)
 app.command()(reproducing.reproduce)
 app.command("compile")(running.compile_kernels)

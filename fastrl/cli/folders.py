@@ -8,19 +8,18 @@ from typer import Argument, Option
 import fastrl as fr
 from fastrl.cli.common import Json, option, to_json
 
-_Folders = Annotated[
-    list[Path], Argument(help="What `run` was given as --out. Several are merged.")
-]
-_All = Annotated[bool, Option("--all", help="Include the runs of earlier calls.")]
+Folders = Annotated[list[Path], Argument(help="What `run` was given as --out. Several are merged.")]
+All = Annotated[bool, Option("--all", help="Include the runs of earlier calls.")]
+Math = Annotated[bool, Option("--math", help="Read $...$ in labels as mathematics.")]
 
 
 def report(
-    folders: _Folders,
+    folders: Folders,
     out: Annotated[
         Path | None, option("FILE", "By default report.html in the first folder.")
     ] = None,
     title: Annotated[str | None, option("TEXT", "The page's heading.")] = None,
-    everything: _All = False,
+    everything: All = False,
     json: Json = False,
 ) -> None:
     """Write one HTML page of tables and plots."""
@@ -34,17 +33,23 @@ def report(
 
 
 def export(
-    folders: _Folders,
-    file: Annotated[Path, Argument(help="A name that ends in .parquet, .csv or .arrow.")],
+    folders: Folders,
+    file: Annotated[
+        Path, Argument(help="A name that ends in .parquet, .csv, .arrow, .tex or .md.")
+    ],
     table: Annotated[
         str | None,
         option(
             "runs|curves|summary", "By default the one that the file is named after, or else runs."
         ),
     ] = None,
-    everything: _All = False,
+    metric: Annotated[
+        str | None, option("NAME", "The means that a .tex or .md file holds.  [default: regret]")
+    ] = None,
+    math: Math = False,
+    everything: All = False,
     json: Json = False,
 ) -> None:
-    """Write a table as Parquet, CSV or Arrow."""
-    path = fr.load(folders, all=everything).export(file, table)
+    """Write a table as Parquet, CSV, Arrow, LaTeX or Markdown."""
+    path = fr.load(folders, all=everything).export(file, table, metric=metric, math=math)
     print(to_json({"path": str(path)}) if json else f"Wrote {path}")

@@ -21,6 +21,9 @@ from fastrl.results.tables import RunTables
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from numpy.typing import ArrayLike
+
+    Target = Axes | Figure | None
 
 
 class Results:
@@ -193,24 +196,122 @@ class Results:
         """
         return stats.summarize(self, confidence, delta)
 
-    def compare(
-        self, a: Any, b: Any, metric: str = "reward", *, confidence: float = 0.95
-    ) -> "stats.Comparison":
-        """Test the difference of two cells' means: paired if they share seeds, or else by Welch.
+    def table(
+        self, metric: str = "regret", *, better: str | None = None, confidence: float = 0.95
+    ) -> "report.MeansTable":
+        """Tabulate environments by agents, as mean and interval, with the best in each row marked.
 
         Args:
-            a, b: Each picks one cell: an agent or an environment or its label, a `cell` hash, a
-                dict of arguments for `select`, or a `Results`.
-            metric: A numeric column of `runs`. It must be finite and final in every run.
-            confidence: That of the interval.
+            metric: A numeric column of `runs`.
+            better: "larger" or "smaller". By default larger for reward, and smaller for costs.
+            confidence: That of each interval.
 
         Returns:
-            The mean in `a` minus that in `b`, with its interval and p-value.
+            A table to print, with `to_latex()`, `to_markdown()` and its numbers as `values`.
+
+        >>> results.table("regret").values["best"].to_pylist()
+        [False, True]
+        """
+        return report.MeansTable(self, metric, better, confidence)
+
+    def compare(
+        self, a: Any = None, b: Any = None, metric: str = "reward", *, confidence: float = 0.95
+    ) -> "stats.Comparison | stats.Comparisons":
+        """Test differences of cells' means: paired if they share seeds, or else by Welch.
+
+        Args:
+            a, b: Each picks cells: an agent or an environment or its label, a `cell` hash, a dict
+                of arguments for `select`, or a `Results`. Several are paired by environment, or
+                else by agent. None stands for each of the other agents.
+            metric: A numeric column of `runs`. It must be finite and final in every run.
+            confidence: That of the intervals, all together.
+
+        Returns:
+            The mean in `a` minus that in `b`, with its interval and p-value. For several pairs of
+            cells, a sequence of these that is corrected for their number.
 
         >>> results.compare("fast", "slow", "regret").test
         'paired t-test'
         """
         return stats.compare(self, a, b, metric, confidence)
+
+    def aggregate(
+        self,
+        metric: str,
+        stat: str = "iqm",
+        normalize: bool = True,
+        *,
+        confidence: float = 0.95,
+        resamples: int = 10_000,
+    ) -> pa.Table:
+        """Score each agent over all environments, with a stratified bootstrap interval.
+
+        Args:
+            metric: A numeric column of `runs`. It must be final in every run.
+            stat: "iqm", the mean of the middle half of all runs, or the "median" or the "mean" of
+                the environments' means (Agarwal et al. 2021, Section 4.3).
+            normalize: Whether the uniform policy scores 0, and an optimal one 1.
+            confidence: That of each interval.
+            resamples: Those of the bootstrap.
+
+        Returns:
+            A row for each `agent`, with `value`, `low` and `high`.
+
+        >>> results.aggregate("loss").column_names
+        ['agent', 'value', 'low', 'high']
+        """
+        return stats.aggregate(self, metric, stat, normalize, confidence, resamples)
+
+    def performance_profile(
+        self,
+        metric: str,
+        thresholds: "ArrayLike | None" = None,
+        normalize: bool = True,
+        *,
+        better: str | None = None,
+        confidence: float = 0.95,
+        resamples: int = 2000,
+    ) -> pa.Table:
+        """Compute each agent's share of runs that score better than each threshold.
+
+        Args:
+            metric, normalize, confidence, resamples: As in `aggregate`.
+            thresholds: By default up to 200 that cover all scores.
+            better: As in `table`. A normalised score is better if larger.
+
+        Returns:
+            A row for each `agent` and `threshold`, with `value`, `low` and `high`.
+
+        >>> len(results.performance_profile("loss", [0.5, 0.9]))
+        4
+        """
+        options = normalize, better, confidence, resamples
+        return stats.performance_profile(self, metric, thresholds, *options)
+
+    def probability_of_improvement(
+        self,
+        a: Any = None,
+        b: Any = None,
+        metric: str = "reward",
+        *,
+        better: str | None = None,
+        confidence: float = 0.95,
+        resamples: int = 2000,
+    ) -> pa.Table:
+        """Compute how likely a run of `a` is to beat a run of `b`, on a random environment.
+
+        Args:
+            a, b: Agents, or their labels. None stands for each of the others.
+            metric, confidence, resamples: As in `aggregate`.
+            better: As in `table`.
+
+        Returns:
+            A row for each pair `a` and `b`, with `value`, `low` and `high`. A tie counts as half.
+
+        >>> results.probability_of_improvement("fast", "slow", "steps")["value"].to_pylist()
+        [0.5]
+        """
+        return stats.probability_of_improvement(self, metric, a, b, better, confidence, resamples)
 
     def scaling(
         self,
@@ -251,11 +352,15 @@ class Results:
         per: str | None = None,
         window: int | None = None,
         x: str | None = None,
-        band: str | None = "interval",
+        stat: str = "mean",
+        band: str | tuple[float, float] | None = "interval",
         confidence: float = 0.95,
-        ax: "Axes | Figure | None" = None,
+        xscale: str | None = None,
+        yscale: str | None = None,
+        math: bool = False,
+        ax: "Target" = None,
     ) -> "Axes":
-        """Draw each cell's mean learning curve, with a panel for each environment.
+        """Draw each cell's learning curve, with a panel for each environment.
 
         No run is left out. Where some have stopped, a cumulative curve holds their last totals and
         is dotted, and a rate ends at a cross.
@@ -266,8 +371,12 @@ class Results:
             per: "step" or "episode" draws the mean gain in each, in place of the cumulative total.
             window: Takes that mean over so many steps or episodes, not between checkpoints.
             x: "step" or "episode". By default `per`, or else what the budget counts.
-            band: "interval" (of the mean, at each point), "std" (one standard deviation) or None.
+            stat: "mean" or "median", over the runs.
+            band: "interval" (of that statistic, at each point), "std" (one standard deviation),
+                "quartiles", the levels of two quantiles, such as (0.1, 0.9), or None.
             confidence: That of the interval.
+            xscale, yscale: "linear", "log" or "symlog". By default they suit the checkpoints.
+            math: Whether what stands between dollar signs in a label is mathematics.
             ax: Axes for all cells, or an empty Figure to fill. By default a new pyplot figure.
 
         Returns:
@@ -276,10 +385,17 @@ class Results:
         >>> results.plot("reward", per="step").get_ylabel()
         'reward per step'
         """
-        return plots.plot_curves(self, metric, per, window, x, band, confidence, ax)
+        options = stat, band, confidence, xscale, yscale, math, ax
+        return plots.plot_curves(self, metric, per, window, x, *options)
 
     def boxplot(
-        self, metric: str = "reward", *, by: str | None = None, ax: "Axes | Figure | None" = None
+        self,
+        metric: str = "reward",
+        *,
+        by: str | None = None,
+        xscale: str | None = None,
+        math: bool = False,
+        ax: "Target" = None,
     ) -> "Axes":
         """Draw a box for each cell, with whiskers to the last runs within 1.5 interquartile ranges.
 
@@ -288,30 +404,100 @@ class Results:
         Args:
             metric: A numeric column of `runs`.
             by: A column whose values name the boxes, in place of the cells' labels.
-            ax: As in `plot`.
+            xscale: "linear", "log" or "symlog". By default it suits the values.
+            math, ax: As in `plot`.
 
         Returns:
             The first Axes, whose `.figure` holds all panels.
 
         >>> results.boxplot("regret").figure.savefig("regret.png")
         """
-        return plots.plot_boxes(self, metric, by, ax)
+        return plots.plot_boxes(self, metric, by, xscale, math, ax)
 
-    def plot_map(self, what: str = "value", *, ax: "Axes | Figure | None" = None) -> "Axes":
+    def plot_map(self, what: str = "value", *, math: bool = False, ax: "Target" = None) -> "Axes":
         """Draw each cell's mean over runs on its task's grid. One environment has one scale.
 
         Args:
             what: "value" (the largest final Q; needs `keep="q"`), "visits", or "policy": an arrow
                 for each move, as long as the share of runs that end on it, and a dot for other
                 actions. Where no run acted, the arrows show only how ties were broken.
-            ax: As in `plot`. One Axes holds one map.
+            math, ax: As in `plot`. One Axes holds one map.
 
         Returns:
             The first Axes, whose `.figure` holds all panels.
 
         >>> results.plot_map("value").figure.savefig("values.png")
         """
-        return plots.plot_maps(self, what, ax)
+        return plots.plot_maps(self, what, math, ax)
+
+    def plot_aggregate(
+        self,
+        metric: str,
+        stat: str | Sequence[str] = "iqm",
+        normalize: bool = True,
+        *,
+        math: bool = False,
+        ax: "Target" = None,
+        **options: Any,
+    ) -> "Axes":
+        """Draw each agent's `aggregate` as a mark within its interval.
+
+        Args:
+            metric, stat, normalize, **options: As in `aggregate`. Several stats get a panel each.
+            math, ax: As in `plot`.
+
+        Returns:
+            The first Axes, whose `.figure` holds all panels.
+
+        >>> results.plot_aggregate("loss", ["iqm", "mean"]).figure.savefig("scores.pdf")
+        """
+        return plots.plot_aggregate(self, metric, stat, normalize, math, ax, options)
+
+    def plot_profile(
+        self,
+        metric: str,
+        *,
+        normalize: bool = True,
+        math: bool = False,
+        ax: "Target" = None,
+        **options: Any,
+    ) -> "Axes":
+        """Draw each agent's `performance_profile`, with its interval at each threshold.
+
+        Args:
+            metric, normalize, **options: As in `performance_profile`.
+            math, ax: As in `plot`.
+
+        Returns:
+            The Axes.
+
+        >>> results.plot_profile("loss").get_ylabel()
+        'share of runs above it'
+        """
+        return plots.plot_profile(self, metric, normalize, math, ax, options)
+
+    def plot_improvement(
+        self,
+        a: Any = None,
+        b: Any = None,
+        metric: str = "reward",
+        *,
+        math: bool = False,
+        ax: "Target" = None,
+        **options: Any,
+    ) -> "Axes":
+        """Draw each pair's `probability_of_improvement` as a mark within its interval.
+
+        Args:
+            a, b, metric, **options: As in `probability_of_improvement`.
+            math, ax: As in `plot`.
+
+        Returns:
+            The Axes.
+
+        >>> results.plot_improvement(metric="regret").figure.savefig("improvement.pdf")
+        """
+        return plots.plot_improvement(self, a, b, metric, math, ax, options)
 
     def report(self, path: str | os.PathLike[str], *, title: str = "fastrl results") -> Path:
         """Write the summary, curves, box plots, maps and settings as one self-contained page.
@@ -328,14 +514,23 @@ class Results:
         """
         return report.write_report(self, Path(path).expanduser(), title)
 
-    def export(self, path: str | os.PathLike[str], table: str | None = None) -> Path:
-        """Write a table for other tools. Curves are streamed.
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        table: str | None = None,
+        *,
+        metric: str | None = None,
+        math: bool = False,
+    ) -> Path:
+        """Write a table for other tools, or `table(metric)` for a paper. Curves are streamed.
 
         Args:
-            path: A name that ends in .parquet, .csv or .arrow. In a CSV, text that a spreadsheet
-                would run as a formula gains a leading apostrophe.
+            path: A name that ends in .parquet, .csv or .arrow, or in .tex or .md. In a CSV, text
+                that a spreadsheet would run as a formula gains a leading apostrophe.
             table: "runs", "curves" or "summary". By default the one that the file is named after,
                 and otherwise "runs".
+            metric: For .tex and .md, in place of `table`. By default "regret".
+            math: For those, whether what stands between dollar signs in a label is mathematics.
 
         Returns:
             The path.
@@ -343,7 +538,7 @@ class Results:
         >>> results.export("curves.csv").read_text().count("\\n")
         2001
         """
-        return report.write_table(self, Path(path).expanduser(), table)
+        return report.write_table(self, Path(path).expanduser(), table, metric, math)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Store these runs, as if the call that made them had been given `out=`.

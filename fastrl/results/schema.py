@@ -64,7 +64,16 @@ def _of_the_task(name: str) -> Measure:
     )
 
 
-TASK_VALUES = ("optimal_value", "uniform_value")
+def _reward_bound(name: str, end: int) -> Measure:
+    """An end of the range of one step's reward, without noise."""
+    return Measure(
+        name,
+        pa.float64(),
+        lambda runs: np.full(len(runs.steps), float(runs.criterion.mdp.reward_range[end])),
+    )
+
+
+TASK_VALUES = ("optimal_value", "uniform_value", "min_reward", "max_reward")
 
 # A new column is one more entry here. Storage, export, statistics and plots follow this list.
 COLUMNS = (
@@ -88,7 +97,10 @@ COLUMNS = (
         _sample_complexity,
         lambda runs: (_failure(runs) == state.UNKNOWN) | (_failure(runs) == state.SAFE),
     ),
-    *map(_of_the_task, TASK_VALUES),
+    _of_the_task("optimal_value"),
+    _of_the_task("uniform_value"),
+    _reward_bound("min_reward", 0),
+    _reward_bound("max_reward", 1),
 )
 MEASURES = pa.schema([column[:2] for column in COLUMNS])
 

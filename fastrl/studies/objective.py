@@ -5,13 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fastrl import checks
 from fastrl.results import Results
-from fastrl.results.schema import TASK_VALUES
 from fastrl.results.stats import intervals, metrics
 from fastrl.results.stats.power_laws import checked_level, statistic
-
-_LARGER_IS_BETTER = ("reward", "settled", *TASK_VALUES)
 
 
 class Objective:
@@ -25,9 +21,7 @@ class Objective:
             raise TypeError(f"metric must be the name of a column, not {metric!r}.")
         self.metric, (self._level, words) = metric, checked_level(stat)
         self.name = f"{words} {metric.replace('_', ' ')}"
-        if better is None:
-            better = "larger" if metric in _LARGER_IS_BETTER else "smaller"
-        larger = checks.choice("value of better", better, ["larger", "smaller"]) == "larger"
+        larger = metrics.larger_is_better(metric, better)
         self._sign, self._any_final = -1.0 if larger else 1.0, False
 
     def costs(self, cell: Results) -> np.ndarray:

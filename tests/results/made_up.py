@@ -56,6 +56,18 @@ def walks(agent="a", env="e", *, runs=4, seed=0, **options):
     return cell(agent, env, curves=curves, reward=totals[:, -1], **options)
 
 
+def suite(scores):
+    """Results from each agent's normalised scores, (envs, runs), which are 1 - loss."""
+    ends = {"optimal_value": 1.0, "uniform_value": 0.0}
+    return results(
+        *(
+            cell(agent, f"e{i}", loss=1 - np.array(row), **ends)
+            for agent, rows in scores.items()
+            for i, row in enumerate(rows)
+        )
+    )
+
+
 def results(*cells):
     """The results of cells, each given with batches that cover its seeds."""
     index = ChunkIndex(

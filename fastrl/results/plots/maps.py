@@ -20,7 +20,7 @@ KEPT_FOR = {"value": "q", "policy": "policy", "visits": "visits"}
 _WALL = "0.82"
 
 
-def plot_maps(results: Results, what: str, ax: Axes | Figure | None) -> Axes:
+def plot_maps(results: Results, what: str, math: bool, ax: Axes | Figure | None) -> Axes:
     """See `Results.plot_map`."""
     kept = KEPT_FOR[checks.choice("map", what, KEPT_FOR)]
     cells = metrics.cells_of(results)
@@ -43,7 +43,7 @@ def plot_maps(results: Results, what: str, ax: Axes | Figure | None) -> Axes:
             ends = [*image.get_clim(), *([scale.vmin, scale.vmax] if scale.scaled() else [])]
             scale.vmin, scale.vmax = min(ends), max(ends)
             image.set_norm(scale)
-        figures.set_title(axis, metrics.name_of(cell))
+    figures.set_titles(axes, list(map(metrics.name_of, cells)), math)
     for axis in axes if what != "policy" else ():  # Only now are the scales complete.
         axis.figure.colorbar(axis.images[-1], cax=axis.inset_axes((1.03, 0, 0.04, 1)), label=what)
     return axes[0]
@@ -64,7 +64,7 @@ def draw_values(ax: Axes, layout: Layout, values: ArrayLike, *, total: bool = Fa
     >>> image = draw_values(Figure().add_subplot(), maze.layout, fr.solve(maze).v)
     """
     squares = _by_square(layout, np.asarray(values, float), total=total)
-    return _draw_squares(ax, squares, mpl.colormaps["viridis"])
+    return _draw_squares(ax, squares, mpl.colormaps[mpl.rcParams["image.cmap"]])
 
 
 def draw_policy(ax: Axes, layout: Layout, policy: ArrayLike) -> None:
@@ -126,5 +126,6 @@ def _draw_squares(ax: Axes, squares: np.ndarray, colours: Any) -> Any:
         if max(squares.shape) <= 40:
             axis.set_ticks(np.arange(size - 1) + 0.5, minor=True)
     ax.tick_params(which="both", length=0, labelsize="small")
+    ax.grid(False)
     ax.grid(which="minor", color="0.5", alpha=0.3, linewidth=0.5)
     return image

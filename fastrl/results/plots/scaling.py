@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from fastrl import checks
-from fastrl.results.plots import figures
+from fastrl.results.plots import figures, style
 from fastrl.results.report.text import format_number
 from fastrl.results.stats.curves import TIME_AXES
 from fastrl.results.stats.scaling import Scaling
@@ -20,19 +20,20 @@ from fastrl.theory import Bound, slides_order
 Point = dict[str, Any]
 _WITH_ORDERS = ("delayed_q", "r_max", "mbie")
 _MAX_TICKS = 8
+_MARKERS = "os^Dv"  # For lines that a style gives one colour.
 _THEORY: dict[str, Any] = {"linestyle": "--", "linewidth": 1}
 _ORDER: dict[str, Any] = {"linewidth": 1.5, "solid_capstyle": "butt", "gid": "order"}
 _OPEN: dict[str, Any] = {"linestyle": ":", "linewidth": 0.8, "alpha": 0.6}
 
 
-def plot_scaling(scaling: Scaling, theory: Any, target: Axes | Figure | None) -> Axes:
+def plot_scaling(scaling: Scaling, theory: Any, math: bool, target: Axes | Figure | None) -> Axes:
     """See `Scaling.plot`."""
     fits, everywhere = scaling.fits.to_pylist(), scaling.points.to_pylist()
     series = {fit["line"]: [p for p in everywhere if p["line"] == fit["line"]] for fit in fits}
     bounds = _bounds_by_line(theory, series, scaling.by)
     (ax,) = figures.axes_for(target, 1)
     ax.set(xscale="log", yscale="log")
-    colours, handles, keys, bars = figures.colours(list(series)), {}, {}, []
+    colours, handles, notes, keys, bars = style.colours(list(series)), {}, {}, {}, []
     orders: dict[float, list[Any]] = {}  # The colours of the lines that have each exponent.
     for fit in fits:
         name, colour = fit["line"], colours[fit["line"]]
@@ -41,12 +42,14 @@ def plot_scaling(scaling: Scaling, theory: Any, target: Axes | Figure | None) ->
             for column in ("x", "value", "low", "high")
         )
         bars.append((x, low, high, colour))
-        ax.plot(x, y, "o", color=colour, markersize=4.5)
+        marker = _MARKERS[sum(bar[-1] == colour for bar in bars[:-1]) % len(_MARKERS)]
+        ax.plot(x, y, marker, color=colour, markersize=4.5)
         ax.plot(x, np.exp(fit["intercept"] + fit["slope"] * np.log(x)), color=colour)
-        label = f"{name}: slope {fit['slope']:.2f}"
+        label = f"slope {fit['slope']:.2f}"
         label += "" if np.isnan(fit["low"]) else f" [{fit['low']:.2f}, {fit['high']:.2f}]"
         label += ", but not a power law" * (fit["power_law"] is False)
-        handles[label] = Line2D([], [], color=colour, marker="o", markersize=4.5)
+        handles[name] = Line2D([], [], color=colour, marker=marker, markersize=4.5)
+        notes[name] = label
         for values in bounds[name]:
             if all(isinstance(value, Bound) and value.explicit for value in values):
                 key = f"bound at its value: {values[0].source}".removesuffix(": ")
@@ -55,7 +58,7 @@ def plot_scaling(scaling: Scaling, theory: Any, target: Axes | Figure | None) ->
                 slope = round(np.polyfit(np.log(x), np.log(values), 1)[0], 2)
                 orders.setdefault(slope, []).append(colour)
     if _draw_intervals(ax, bars):
-        keys["an interval with an open end"] = Line2D([], [], color="0.3", **_OPEN)
+        keys["an interval with an open end"] = Line2D([], [], color=style.grey(0.7), **_OPEN)
     if len(ticks := sorted({point["x"] for point in everywhere})) <= _MAX_TICKS:
         ax.set_xticks(ticks, [format_number(tick) for tick in ticks])
         ax.xaxis.set_minor_locator(NullLocator())
@@ -63,14 +66,17 @@ def plot_scaling(scaling: Scaling, theory: Any, target: Axes | Figure | None) ->
         draw_orders(
             ax,
             [
-                (slope, f"slope {format_number(slope)}", own[0] if len({*own}) == 1 else "0.3")
+                (
+                    slope,
+                    f"slope {format_number(slope)}",
+                    own[0] if len({*own}) == 1 else style.grey(0.7),
+                )
                 for slope, own in orders.items()
             ],
         )
-    ax.set_xlabel(figures.escape_label(scaling.by))
-    ax.set_ylabel(figures.escape_label(scaling.label))
-    ax.grid(alpha=0.25)
-    figures.legend([ax], handles, keys, inside=target is ax)
+    style.grid(ax)
+    figures.legend([ax], handles, keys, inside=target is ax, math=math, notes=notes)
+    figures.label_axes([ax], [scaling.by], [scaling.label])
     return ax
 
 
@@ -85,7 +91,13 @@ def draw_orders(ax: Axes, orders: Sequence[tuple[float, str, Any]]) -> None:
         ticks = ax.get_yticks(minor=minor)
         ax.set_yticks(ticks[np.log(ticks) >= bottom], minor=minor)
     floor = bottom - height
-    ax.axhspan(np.exp(floor), np.exp(bottom - 0.08 * height), color="0.94", zorder=1.6, linewidth=0)
+    ax.axhspan(
+        np.exp(floor),
+        np.exp(bottom - 0.08 * height),
+        color=style.grey(0.06),
+        zorder=1.6,
+        linewidth=0,
+    )
     words: dict[str, Any] = {"fontsize": "x-small", "ha": "center"}
     title = "orders of growth: slopes only, not heights"
     ax.text(np.exp((left + right) / 2), np.exp(bottom - 0.11 * height), title, va="top", **words)
@@ -105,8 +117,8 @@ def _draw_intervals(ax: Axes, bars: Sequence[tuple[Any, ...]]) -> bool:
     bottom, top = ax.set_ylim(usable.min(), usable.max())
     for x, low, high, colour in bars:
         closed, shown = (low >= bottom) & (high <= top), np.clip([low, high], bottom, top)
-        for chosen, style in ((closed, {}), (~closed, _OPEN)):
-            ax.vlines(x[chosen], shown[0, chosen], shown[1, chosen], colors=[colour], **style)
+        for chosen, look in ((closed, {}), (~closed, _OPEN)):
+            ax.vlines(x[chosen], shown[0, chosen], shown[1, chosen], colors=[colour], **look)
     return bool(((ends < bottom) | (ends > top)).any())
 
 

@@ -1,14 +1,19 @@
 """How results print: the summary, as tables that fit a terminal or a notebook."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pyarrow as pa
 
 from fastrl.results import Results, report
-from fastrl.results.labels import groups
-from fastrl.results.report.text import TextTable, format_interval, format_number, render
+from fastrl.results.report.text import (
+    TextTable,
+    format_interval,
+    format_number,
+    render,
+    with_headings,
+)
 from fastrl.results.schema import is_reserved
 from fastrl.results.stats.metrics import criteria_of
 
@@ -87,10 +92,8 @@ def _with_env_headings(table: TextTable) -> TextTable:
     """Environments as headings above their agents, in place of a column of their own."""
     if table.labels < 2:
         return table
-    rows: list[Sequence[str]] = []
-    for cells in groups(row[0] for row in table.rows):
-        rows += [[f"On {table.rows[cells[0]][0]}:"], *(table.rows[i][1:] for i in cells)]
-    return table._replace(header=table.header[1:], rows=rows, labels=1)
+    rows = [[f"On {env}:", *rest] for env, *rest in table.rows]
+    return with_headings(table._replace(rows=rows))
 
 
 def _varies(row: Row, name: str) -> bool:

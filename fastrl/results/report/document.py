@@ -4,18 +4,19 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import matplotlib as mpl
 import pyarrow as pa
 from matplotlib.figure import Figure
 
 from fastrl.results import Results
-from fastrl.results.plots.boxes import MAX_BOXES
-from fastrl.results.plots.figures import MAX_PANELS, panel_column
+from fastrl.results.plots.figures import MAX_PANELS, MAX_ROWS, panel_column
 from fastrl.results.plots.maps import KEPT_FOR
-from fastrl.results.report import display, page
+from fastrl.results.report import display, overall, page
 from fastrl.results.report.text import TextTable
 from fastrl.results.stats import metrics
 
 MAX_MAPS = 12
+MAX_AGENTS, MAX_RESAMPLED_RUNS = 8, 20_000  # For the statistics over all environments.
 _PANELS_A_FIGURE = 12
 
 
@@ -40,6 +41,7 @@ def _blocks(results: Results) -> Iterator[str]:
         for first in range(0, min(len(titles), MAX_PANELS), _PANELS_A_FIGURE)
     ]
     sections = {
+        "Over all environments": list(_overall(results)),
         "Learning curves": [block for part in parts for block in _curves(part)],
         "Runs": [block for part in parts for block in _boxes(part, column)],
         "Maps": list(_maps(results)),
@@ -47,6 +49,31 @@ def _blocks(results: Results) -> Iterator[str]:
     }
     for heading, blocks in sections.items():
         yield from [page.heading(heading), *blocks] if blocks else ()
+
+
+def _overall(results: Results) -> Iterator[str]:
+    """Scores by the first metric that can be normalised, if there are several environments."""
+    envs, agents = (len(results.runs[column].unique()) for column in ("env", "agent"))
+    if envs < 2:
+        return
+    if agents > MAX_AGENTS or len(results) > MAX_RESAMPLED_RUNS:
+        limits = f"{MAX_AGENTS} agents and {MAX_RESAMPLED_RUNS:,} runs"
+        yield page.paragraph(f"Not computed for more than {limits}. Call aggregate().")
+        return
+    for metric in ("regret", "loss"):
+        try:
+            table = results.aggregate(metric)
+        except ValueError as error:
+            refusal = error
+            continue
+        yield page.table(overall.aggregate(table, metric, "iqm", normalize=True))
+        bands = "With 95% bootstrap intervals."
+        yield _figure(f"Performance profiles. {bands}", results.plot_profile, metric)
+        if agents > 1:
+            caption = f"The probability of improvement. {bands}"
+            yield _figure(caption, results.plot_improvement, metric=metric)
+        return
+    yield page.paragraph(f"Not computed. {refusal}")
 
 
 def _curves(results: Results) -> Iterator[str]:
@@ -66,7 +93,7 @@ def _curves(results: Results) -> Iterator[str]:
 
 
 def _boxes(results: Results, column: str) -> Iterator[str]:
-    if len(results.cells) > MAX_BOXES * len(results.runs[column].unique()):
+    if len(results.cells) > MAX_ROWS * len(results.runs[column].unique()):
         return
     for metric in _metrics(results, "reward", "sample_complexity"):
         caption = f"The {metric.replace('_', ' ')} of each run: quartiles, whiskers and outliers."
@@ -98,7 +125,8 @@ def _joined(results: Results, cells: list[Results]) -> Results:
 
 
 def _figure(caption: str, draw: Callable[..., Any], *arguments: Any, **options: Any) -> str:
-    picture = Figure()  # Not pyplot's, which would open windows and stay in memory.
+    # Not pyplot's, which would open windows and stay in memory. At this size it grows as needed.
+    picture = Figure(mpl.rcParamsDefault["figure.figsize"])
     try:
         draw(*arguments, ax=picture, **options)
     except ValueError as refusal:

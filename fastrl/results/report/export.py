@@ -15,11 +15,27 @@ from fastrl.results import Results
 
 TABLES = ("runs", "curves", "summary")
 WRITERS = {".parquet": parquet.ParquetWriter, ".csv": csv.CSVWriter, ".arrow": pa.ipc.new_file}
+MARKUP = (".tex", ".md")
 
 
-def write_table(results: Results, target: Path, table: str | None) -> Path:
+def write_table(
+    results: Results, target: Path, table: str | None, metric: str | None, math: bool
+) -> Path:
     """See `Results.export`."""
-    checks.choice("file type", target.suffix.lower(), WRITERS)
+    suffix = checks.choice("file type", target.suffix.lower(), [*WRITERS, *MARKUP])
+    if suffix in MARKUP:
+        if table is not None:
+            raise ValueError(
+                f"A {suffix} file holds the means of one metric, so it takes no table. Name the "
+                f"metric, as in metric='regret', or export {table!r} as .csv."
+            )
+        means = results.table("regret" if metric is None else metric)
+        text = (means.to_latex if suffix == ".tex" else means.to_markdown)(math=math)
+        with replacing(target) as file:
+            file.write(text.encode())
+        return target
+    if metric is not None or math:
+        raise ValueError(f"metric and math are for .tex and .md. A {suffix} file has all columns.")
     default = stem if (stem := target.stem.lower()) in TABLES else "runs"
     name = checks.choice("table", default if table is None else table, TABLES)
     if name == "curves":

@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from fastrl.results.labels import groups
+
+MATHEMATICS = re.compile(r"((?<!\\)\$(?:\\.|[^$\\\n])+\$)")  # Splits a text at its formulas.
 # Rich cannot span columns, so this placeholder marks a heading's line. `printable` escapes it.
 _HEADING = "\ue000"
 
@@ -37,6 +40,28 @@ def format_interval(low: Any, high: Any, digits: int = 3) -> str:
     return f"[{format_number(low, digits)}, {format_number(high, digits)}]"
 
 
+def format_estimate(value: float, error: float) -> str:
+    """A value ± an error, both to the error's second digit: 12.3 ± 1.5, or (1.23 ± 0.15)e12."""
+    if math.isinf(value):
+        return "-∞" if value < 0 else "∞"
+    if not error > 1e-9 * abs(value):
+        return format_number(value)
+    exponent = math.floor(math.log10(max(abs(value), error)))
+    exponent *= not -4 <= exponent < 7
+    value, error = value / 10.0**exponent, error / 10.0**exponent
+    places = max(1 - math.floor(math.log10(float(f"{error:.2g}"))), 0)
+    text = f"{round(value, places) + 0.0:,.{places}f} ± {error:,.{places}f}"
+    return f"({text})e{exponent}" if exponent else text
+
+
+def with_headings(table: TextTable) -> TextTable:
+    """The first column's entries as headings above their rows, for a terminal."""
+    rows: list[Sequence[str]] = []
+    for alike in groups(row[0] for row in table.rows):
+        rows += [table.rows[alike[0]][:1], *(table.rows[i][1:] for i in alike)]
+    return table._replace(header=table.header[1:], rows=rows, labels=table.labels - 1)
+
+
 def printable(text: str) -> str:
     """The text with its control characters spelt out, so that a terminal cannot act on them."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
@@ -47,7 +72,7 @@ def wrap(text: str, width: int) -> str:
     lines = []
     for paragraph in text.split("\n"):
         lines.append("")
-        for word in re.split(r"(?<=[ (])|(?<=[,:])(?![\d ])", paragraph):
+        for word in re.split(r"(?<= )|(?<=\S\()|(?<=[,:])(?![\d ])", paragraph):
             for start in range(0, len(word.rstrip(" ")) or len(word), width):
                 piece = word[start : start + width] + " " * (word[start + width :] == " ")
                 if lines[-1].strip() and len(lines[-1] + piece.rstrip(" ")) > width:

@@ -1,4 +1,8 @@
+from .aggregates import aggregate as aggregate
+from .aggregates import performance_profile as performance_profile
+from .aggregates import probability_of_improvement as probability_of_improvement
 from .comparison import Comparison as Comparison
+from .comparison import Comparisons as Comparisons
 from .comparison import compare as compare
 from .scaling import Scaling as Scaling
 from .scaling import fit_scaling as fit_scaling

@@ -13,6 +13,8 @@ from scipy import special
 
 from fastrl import checks
 
+_HUGE = 1e200
+
 
 class Estimate(NamedTuple):
     """A `value` and its interval, `low` to `high`: floats or equal-shaped arrays. NaN: unknown."""
@@ -165,6 +167,24 @@ def difference(
     error = math.hypot(*map(stats.sem, offsets))
     p_value = 2 * float(stats.t.sf(abs(value) / error, test.df))
     return Difference(value, value - half, value + half, p_value)
+
+
+def holm(p_values: ArrayLike) -> np.ndarray:
+    """P-values adjusted by Holm's method, which allows for any dependence between the tests."""
+    given = np.asarray(p_values, float)
+    order, adjusted = np.argsort(given), np.empty(len(given))
+    adjusted[order] = np.maximum.accumulate(given[order] * np.arange(len(given), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def without_infinities(values: np.ndarray) -> np.ndarray:
+    """Huge numbers in place of infinite ones, so that a weight of 0 leaves them out of a sum."""
+    return values.clip(-_HUGE, _HUGE)
+
+
+def with_infinities(values: np.ndarray) -> np.ndarray:
+    """Infinity in place of each weighted sum that such a huge number entered."""
+    return np.where(abs(values) > 1e-30 * _HUGE, np.copysign(np.inf, values), values)
 
 
 def _sample(samples: ArrayLike) -> np.ndarray:

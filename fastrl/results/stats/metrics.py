@@ -14,8 +14,11 @@ from fastrl.results.schema import MEASURES, RECORDED, TASK_VALUES
 METRICS = [field.name for field in MEASURES if field.type != pa.string()]
 # These mean the same wherever a run stops.
 _NEVER_CENSORED = ("loss", "policy_loss", "q_error", "settled", *TASK_VALUES)
-_BY_CRITERION = {"regret", "loss", "mistakes", "failed", "sample_complexity", *TASK_VALUES}
-_BY_CRITERION |= {"policy_loss", "policy_regret", "q_error"}
+_BY_CRITERION = {"regret", "loss", "mistakes", "failed", "sample_complexity", "optimal_value"}
+_BY_CRITERION |= {"uniform_value", "policy_loss", "policy_regret", "q_error"}
+# If one of these is not final, it is a lower bound.
+RISING = ("steps", "episodes", "regret", "policy_regret", "mistakes", "failed", "sample_complexity")
+_LARGER_IS_BETTER = ("reward", "settled", *TASK_VALUES)
 _ACTING = "an agent that acts, not one that uses a generative model"
 _NEEDS = {
     **dict.fromkeys(("failed", "sample_complexity"), "epsilon="),
@@ -57,6 +60,27 @@ def read(results: Results, metric: str) -> MetricValues:
     return MetricValues(values, unfinished(results))
 
 
+def final_values(cell: Results, metric: str, *, finite: bool = True) -> np.ndarray:
+    """A cell's values of a metric. Refuses those that are not final, or not finite if asked to."""
+    values, censored = read(cell, metric)
+    faults = {"not final": censored, "not a number": np.isnan(values)}
+    for fault, faulty in (faults | ({"infinite": np.isinf(values)} if finite else {})).items():
+        if faulty.any():
+            raise ValueError(
+                f"{name_of(cell)}: {metric} is {fault} in {faulty.sum():,} of {len(cell):,} runs, "
+                "so it cannot be compared. summary() gives bounds; under a budget of steps alone, "
+                "reward, regret and mistakes can be compared."
+            )
+    return values
+
+
+def larger_is_better(metric: str, better: str | None) -> bool:
+    """What `better` says. By default costs and an agent's own metrics are better if smaller."""
+    if better is None:
+        return metric in _LARGER_IS_BETTER
+    return checks.choice("value of better", better, ["larger", "smaller"]) == "larger"
+
+
 def is_measured(results: Results, metric: str) -> bool:
     """Whether every run measured the metric."""
     checks.choice("metric", metric, dict.fromkeys([*METRICS, *RECORDED, *results.recorded]))
@@ -78,21 +102,25 @@ def scored(runs: pa.Table) -> np.ndarray:
 
 def unfinished(results: Results) -> np.ndarray:
     """Which runs stopped short of what was asked: what `until` names, or else their budget."""
-    status = results.runs["status"].to_numpy()
-    return (status != _asked_status(results)) & (status != "stopped")
+    runs, asked = results.runs, _asked_statuses(results)
+    done = _has_status(runs, "stopped")
+    for status, which in asked.items():
+        done = done | (which & _has_status(runs, status))
+    return ~done
 
 
 def cost_so_far(results: Results) -> np.ndarray:
     """What `sample_complexity` counts: the steps of a run that is to stop, or else its mistakes."""
     steps, mistakes = (results.runs[name].to_numpy() for name in ("steps", "mistakes"))
-    return np.where(
-        (_asked_status(results) == "stopped") | generative(results.runs), steps, mistakes
-    )
+    to_stop = _asked_statuses(results).get("stopped", False)
+    return np.where(to_stop | generative(results.runs), steps, mistakes)
 
 
-def _asked_status(results: Results) -> np.ndarray:
-    asked = [cell.settings.get("until") or "budget" for cell in results.cells]
-    return np.repeat(np.array(asked, object), list(map(len, results.cells)))
+def _asked_statuses(results: Results) -> dict[str, np.ndarray]:
+    """For each status that some runs were to end with, which runs those are."""
+    tables = results._tables
+    asked = [cell.settings.get("until") or "budget" for cell in tables.cells]
+    return {status: np.repeat([x == status for x in asked], tables.counts) for status in set(asked)}
 
 
 def mistakes_are_final(runs: pa.Table) -> np.ndarray:
@@ -136,6 +164,11 @@ def cells_of(results: Results) -> list[Results]:
     if not len(results):
         raise ValueError("These results hold no finished run.")
     return results.cells
+
+
+def by_labels(results: Results) -> dict[tuple[str, str], Results]:
+    """The cells, by the labels of their environment and agent."""
+    return {labels(cell): cell for cell in cells_of(results)}
 
 
 def _has_status(runs: pa.Table, status: str) -> np.ndarray:

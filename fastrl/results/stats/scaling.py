@@ -51,7 +51,9 @@ class Scaling:
     local_slopes: pa.Table
     label: str
 
-    def plot(self, theory: Any = None, *, ax: "Axes | Figure | None" = None) -> "Axes":
+    def plot(
+        self, theory: Any = None, *, math: bool = False, ax: "Axes | Figure | None" = None
+    ) -> "Axes":
         """Draw the points, with their intervals, and the fitted lines.
 
         Args:
@@ -60,6 +62,7 @@ class Scaling:
                 is drawn in a strip below the data: any other function, an exponent, a name for
                 `fr.theory.slides_order`, or True for that of each agent that it knows. It may be a
                 list of these, or a dict of them by agent.
+            math: Whether what stands between dollar signs in a label is mathematics.
             ax: Axes, or an empty Figure. By default a new pyplot figure.
 
         Returns:
@@ -68,7 +71,7 @@ class Scaling:
         >>> results.scaling("episodes", by="agent_alpha").plot(theory=0.5).get_xlabel()
         'agent_alpha'
         """
-        return plots.plot_scaling(self, theory, ax)
+        return plots.plot_scaling(self, theory, math, ax)
 
     def __repr__(self) -> str:
         fits, local = self.fits.to_pylist(), self.local_slopes.to_pylist()

@@ -27,11 +27,13 @@ def summarize(results: Results, confidence: float, delta: float | None) -> pa.Ta
     intervals.tail_probability(confidence)
     if delta is not None:
         delta = checks.number("delta", delta, 0, 1, above=True, below=True)
-    sizes = np.array([len(cell) for cell in results.cells], np.int64)
+    cells, sizes = results._tables.cells, results._tables.counts
     starts = np.cumsum(sizes) - sizes
     runs, averaged = results.runs, [*dict.fromkeys([*_AVERAGED, *results.recorded])]
+    by_seed = {name for cell in cells for name, x in cell.columns.items() if type(x) is list}
+    by_seed |= set(TASK_VALUES)
     described = {
-        name: _per_cell(runs[name], starts)
+        name: _per_cell(runs[name], starts) if name in by_seed else runs[name].take(starts)
         for name in runs.column_names
         if name in TASK_VALUES or name not in ("seed", *MEASURES.names, *averaged)
     }
@@ -45,16 +47,16 @@ def summarize(results: Results, confidence: float, delta: float | None) -> pa.Ta
     measured["unfinished"] = metrics.unfinished(results)
 
     # Cells of one size and level are the rows of one array. There is usually one such group.
-    alike = groups(zip(sizes, levels, strict=True))
+    alike = groups(zip(sizes.tolist(), levels, strict=True))
     parts = []
-    for cells in alike:
-        rows = starts[cells, None] + np.arange(sizes[cells[0]])
-        block = {name: values[rows] for name, values in measured.items()}
-        parts.append(pa.table(dict(_statistics(block, averaged, levels[cells[0]], confidence))))
+    for group in alike:
+        rows = slice(None) if len(alike) == 1 else starts[group, None] + np.arange(sizes[group[0]])
+        block = {name: values[rows].reshape(len(group), -1) for name, values in measured.items()}
+        parts.append(pa.table(dict(_statistics(block, averaged, levels[group[0]], confidence))))
     if not parts:
         block = {name: values.reshape(0, 1) for name, values in measured.items()}
         parts.append(pa.table(dict(_statistics(block, averaged, 1 - DELTA, confidence))))
-    order = np.argsort([cell for cells in alike for cell in cells])
+    order = np.argsort([cell for group in alike for cell in group])
     found = pa.concat_tables(parts).take(order)
     return pa.table(described | dict(zip(found.column_names, found.columns, strict=True)))
 

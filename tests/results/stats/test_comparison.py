@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from fastrl.results.stats import intervals
 from tests.results.made_up import INF, cell, results
 
 A, B = np.random.default_rng(0).normal(size=(2, 8))
@@ -27,7 +28,7 @@ def test_ways_to_name_a_cell():
     first = grid.cells[0]
     for name in ("x", first, {"agent": "a", "env": "x"}, first.runs["cell"][0].as_py()):
         assert grid.compare(name, "b").difference == pytest.approx((A + B).mean())
-    with pytest.raises(ValueError, match="2 cells match"):
+    with pytest.raises(ValueError, match="2 cells match on one side and 1 on"):
         grid.compare("a", "b")
     with pytest.raises(ValueError, match="Did you mean 'b'"):
         grid.compare("x", "bb")
@@ -57,3 +58,30 @@ def test_a_mean_that_is_not_known_is_refused(measures, metric, message):
 def test_mistakes_within_a_budget_can_be_compared():
     both = results(cell("a", mistakes=[5, 7]), cell("b", mistakes=[1, 2]))
     assert both.compare("a", "b", "mistakes").difference == 4.5
+
+
+def test_holms_adjustment_agrees_with_statsmodels():
+    found = intervals.holm([0.01, 0.04, 0.03, 0.005, 0.6])
+    assert found == pytest.approx([0.04, 0.09, 0.09, 0.025, 0.6])
+
+
+def test_several_comparisons_are_corrected():
+    shifts = {"x": 0.5, "y": 2}
+    grid = results(
+        *(cell("a", env, reward=A + shift) for env, shift in shifts.items()),
+        *(cell("b", env, reward=B) for env in "yx"),
+    )
+    found, tests = grid.compare("a", "b"), [stats.ttest_rel(A + s, B) for s in shifts.values()]
+    assert [(each.a, each.b) for each in found] == [("a on x", "b on x"), ("a on y", "b on y")]
+    assert [x.p_value for x in found] == pytest.approx([tests[0].pvalue, 2 * tests[1].pvalue])
+    for row, test in zip(found.table.to_pylist(), tests, strict=True):
+        assert (row["low"], row["high"]) == pytest.approx(test.confidence_interval(0.975))
+        assert (row["uncorrected_p_value"], row["confidence"]) == (pytest.approx(test.pvalue), 0.95)
+    assert "On y:" in repr(found) and "corrected for 2 comparisons" in repr(found)
+    assert [each.difference for each in grid.compare("y", "x")] == pytest.approx([1.5, 0])
+
+
+def test_an_agent_that_is_left_out_stands_for_each_of_the_others():
+    grid = results(*(cell(a, e, reward=A * ord(a)) for e in "xy" for a in "abc" if e + a != "yc"))
+    assert (len(grid.compare()), len(grid.compare("a")), len(grid.compare(b="c"))) == (4, 3, 2)
+    assert grid.select(env="y").compare().a == "a on y"
