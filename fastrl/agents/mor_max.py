@@ -69,6 +69,8 @@ class MoRMax(Agent):
         self.batch = toolkit.EmpiricalModel(task)  # The planner keeps the batches that it took.
         self.planner = toolkit.ValueIteration(task, self.q, self.batch, self.epsilon1)
         self.gamma, self.sample_below = task.gamma, np.full(task.shape, np.inf)
+        # Equal batches give sums that differ by rounding, if they were added in another order.
+        self.rounding = 1e-10 * toolkit.value_width(task, self.v_max)
 
     def observe(self, s: int, a: int, r: float, s2: int, done: bool, rng: toolkit.Random) -> int:
         if not self.is_sampling(s, a) or self.batch.add(s, a, r, s2, done, 1) < self.m:
@@ -88,7 +90,8 @@ class MoRMax(Agent):
         rises = False
         for x in self.batch.copies(s):
             if self.batch.may_take(x, a, self.q):
-                rises |= self.batch.mean_backup(x, a, self.q, self.gamma) > self.q.get(x, a)
+                backup = self.batch.mean_backup(x, a, self.q, self.gamma)
+                rises |= backup > self.q.get(x, a) + self.rounding
         return rises
 
     def is_sampling(self, s: int, a: int) -> bool:
