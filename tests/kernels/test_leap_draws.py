@@ -10,6 +10,7 @@ from scipy import stats
 
 from fastrl_kernels.random import distributions
 from fastrl_kernels.random.distributions import MAX_COUNT, binomial, negative_binomial
+from fastrl_kernels.random.hypergeometric import hypergeometric
 from fastrl_kernels.random.rng import seed_stream
 
 SIZE = 400_000
@@ -104,3 +105,25 @@ def test_acceptance_agrees_with_exact_masses(n, mean):
         level, where = float(log - logs[mode - low]), (float(n), p, float(mode), float(k - mode))
         assert distributions._under_mass(level - 1e-10, *where)
         assert not distributions._under_mass(level + 1e-10, *where)
+
+
+@numba.njit
+def without_replacement(good, bad, n):
+    rng, out = np.zeros(4, np.uint64), np.empty(40_000, np.int64)
+    seed_stream(rng, 1)
+    for i in range(out.size):
+        out[i] = hypergeometric(good, bad, n, rng)
+    return out
+
+
+@pytest.mark.parametrize(("good", "bad", "n"), [(1, 9, 5), (3, 4, 6), (40, 70, 55), (900, 50, 100)])
+def test_drawing_without_replacement(good, bad, n):
+    drawn = without_replacement(good, bad, n)
+    assert fit(drawn, stats.hypergeom(good + bad, good, n)) > LEVEL
+    assert fit(drawn, stats.binom(n, good / (good + bad))) < LEVEL**2
+
+
+def test_drawing_half_of_a_huge_pool():
+    assert fit(without_replacement(5, 2**62 - 5, 2**61), stats.binom(5, 0.5)) > LEVEL
+    drawn = without_replacement(2**61, 2**61, 2**61) - 2**60
+    assert stats.kstest(drawn, stats.norm(0, 2**29).cdf).pvalue > LEVEL

@@ -1,6 +1,7 @@
 """Leaps under a horizon, of random policies, and of agents that plan when a count doubles."""
 
 import functools
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -13,6 +14,9 @@ from fastrl.running import contract
 from fastrl.simulation.engine import Engine, new_output
 from fastrl.simulation.settings import Settings
 from fastrl.simulation.simulation import Simulation
+from fastrl_kernels.compiler.interrupts import Stopped, stop_when
+from fastrl_kernels.engine.state import LIMIT
+from fastrl_kernels.leaping.episodes import leap_episodes
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*measure nothing")]
 
@@ -276,6 +280,38 @@ def test_huge_budgets_are_met_exactly_whatever_the_batch(case, budget):
     assert results.curves[name[:-1]].to_pylist() == [total // 5 * i for i in range(1, 6)] * 6
     np.testing.assert_array_equal(results.array("visits").sum(axis=(1, 2)), results.runs["steps"])
     assert run(seeds=[5], keep="visits", n_jobs=1).runs.equals(results.select(seed=5).runs)
+
+
+@pytest.mark.parametrize("agent", [UCRL2(), UCRL2B(), KLUCRL(), PSRL()], ids=str)
+def test_plans_stay_sound_to_the_longest_run(agent):
+    """UCRL2B asks for an accuracy of 1 / t, which float64 does not have."""
+    given = AVERAGE | {"seeds": 2, "epsilon": 0.1, "checkpoints": [10**9, 2**62], "n_jobs": 1}
+    curves = fr.run(fr.envs.osband_river_swim(), agent, steps=2**62, **given).curves
+    early, late = curves["regret"].to_numpy().reshape(2, 2).T
+    assert (late < 10 * early).all()
+
+
+def test_a_leap_of_episodes_polls_and_gives_its_memory_back():
+    given = Settings.checked(horizon=100, steps=10**5, epsilon=0.1, checkpoints=0)
+    cell = Simulation(fr.envs.garnet(100, 4, 5), FixedPolicy(), given)
+    engine = cell.engine(first_leap=1, must_leap=True)
+    _, lane, _ = engine.run(new_output([0], 100 * 100))
+    args = engine.env, lane.run, lane.policy, lane.stretch, lane.rng, 100, LIMIT, 10**12, LIMIT
+    lane.stretch.summary["n_samples"] = 0
+    tracemalloc.start()
+    leap_episodes(*args)
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < 10**5 and 10**6 < peak < 4 * 10**7
+    lane.stretch.summary["n_samples"] = 0
+    with pytest.raises(Stopped), stop_when(lambda: True):
+        leap_episodes(*args)
+
+
+def test_a_run_that_must_leap_ends_if_its_episodes_are_too_large():
+    mdp, agent = fr.envs.garnet(200, 1, 100, gamma=0.5), RMax(m=10**9)
+    runs = fr.run(mdp, agent, horizon=60, until="settled", epsilon=0.1, seeds=1).runs
+    assert runs["status"].to_pylist() == ["cannot_leap"]
 
 
 def test_an_agent_that_leaps_and_never_settles_needs_a_budget():

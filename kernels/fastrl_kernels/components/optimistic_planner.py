@@ -11,6 +11,7 @@ from fastrl_kernels.hooks import ANYWHERE, not_inlined
 from fastrl_kernels.random.generator import Random
 
 _STEP = 0.9  # Below 1, so that periodic models converge (Puterman 1994, section 8.5.4).
+_RESOLUTION = 2.0**-46  # The span that rounding may leave, as a share of the values' size.
 
 
 class OptimisticPlanner(Component):
@@ -47,8 +48,8 @@ class OptimisticPlanner(Component):
         """Sweep from V = 0 at gamma 1, until the span of max Q - V is below `accuracy`.
 
         The greedy policy's gain is then within `accuracy` of the best in the sets. Where states
-        barely communicate that takes longer than any run, so it also stops after `max_sweeps`.
-        Q is relative to the best V. It gives the news.
+        barely communicate that takes longer than any run, so it also stops after `max_sweeps`, or
+        once the span is only rounding. Q is relative to the best V. It gives the news.
         """
         q, v, sets = self.q, self.v, self.sets
         for s in range(self.n_states):
@@ -56,7 +57,7 @@ class OptimisticPlanner(Component):
         for _ in range(max_sweeps):
             check_interrupt(self.sweep_work)
             sets.set_values(v, 1.0)
-            low, high = np.inf, -np.inf
+            low, high, size = np.inf, -np.inf, 0.0
             for s in range(self.n_states):
                 if sets.possible[index(s)]:
                     best = -np.inf
@@ -67,7 +68,8 @@ class OptimisticPlanner(Component):
                     change = best + sets.shortfall[index(s)]
                     v[index(s)] = _STEP * change - sets.shortfall[index(s)]
                     low, high = min(low, change), max(high, change)
-            if high - low < accuracy:
+                    size = max(size, abs(change) + sets.shortfall[index(s)])
+            if high - low < max(accuracy, _RESOLUTION * size):
                 break
         for s in range(self.n_states):
             q.refresh(s, rng)

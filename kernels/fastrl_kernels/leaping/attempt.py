@@ -75,7 +75,7 @@ def attempt_leap(
     read_rooms(lane.agent, policy, lane.counter)
     if lane.agent.has_chances:
         _read_pair_rooms(lane.agent, policy, stretch.rooms)
-    began, summary.size = run.steps, 0
+    began, summary.n_samples = run.steps, 0
     max_work = LIMIT if config.must_leap else min(began // WORK_SHARE, steps)
     if _by_episodes(config, run, stretch):
         args = env, lane.run, policy, stretch, lane.rng, config.horizon, max_work, steps, episodes
@@ -121,7 +121,7 @@ def _read_pair_rooms(agent: Any, policy: Policy, rooms: np.ndarray) -> None:
 def _apply_samples(env: EnvTables, lane: Lane, stretch: Stretch, out: Output) -> None:
     """Score a leap's samples, and give them to the agent."""
     run, agent, mdp, summary = lane.run[0], lane.agent, env.outcomes, stretch.summary[0]
-    for i in range(summary.size):
+    for i in range(summary.n_samples):
         x = stretch.samples[i]
         if x.stage == 0:  # Under a finite horizon only an episode's first step is judged.
             _score(env, lane, lane.counter, x.state, x.count)
@@ -131,7 +131,7 @@ def _apply_samples(env: EnvTables, lane: Lane, stretch: Stretch, out: Output) ->
         if count:
             r, done = mdp.reward[x.outcome], mdp.done[x.outcome]
             agent.absorb(x.state, x.action, r, x.next_state, done, count, np.int64(x.stage))
-    if agent.has_begin_episode and summary.size:
+    if agent.has_begin_episode and summary.n_samples:
         x = stretch.samples[summary.last]
         r, s2, done = mdp.reward[x.outcome], mdp.next_state[x.outcome], mdp.done[x.outcome]
         news = agent.observe(x.state, x.action, r, s2, done, np.int64(x.stage), lane.rng)

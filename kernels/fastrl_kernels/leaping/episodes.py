@@ -93,7 +93,7 @@ def leap_episodes(
         node = whole.nodes[i]
         for m in range(node.first, node.end):
             move = whole.moves[m]
-            summary.last = summary.size if m == last else summary.last
+            summary.last = summary.n_samples if m == last else summary.last
             if move.total:
                 a = index(move.action)
                 add_sample(tables, run, listed, node.state, node.stage, a, move.outcome, move.total)

@@ -148,7 +148,7 @@ def _conclude(
 ) -> None:
     """Move the run to `end`, count its episodes, and find a sample that can have come last."""
     summary, ended, direct, restart = stretch.summary[0], 0, NONE, NONE
-    for i in range(summary.size):
+    for i in range(summary.n_samples):
         sample = stretch.samples[i]
         if env.outcomes.done[sample.outcome]:
             ended += sample.count
@@ -255,4 +255,4 @@ def _list_edge(
     if count and edge.outcome != NONE:
         add_sample(env, run, stretch, edge.state, 0 * e, edge.action, edge.outcome, count)
         if not chain.done[e]:
-            stretch.samples[stretch.summary[0].size - 1].next_state = chain.target[e]
+            stretch.samples[stretch.summary[0].n_samples - 1].next_state = chain.target[e]

@@ -27,7 +27,7 @@ SAMPLE = np.dtype(
 )
 SUMMARY = np.dtype(
     [
-        ("size", "i8"),  # The number of samples.
+        ("n_samples", "i8"),
         ("last", "i8"),  # The one that holds the last step.
         ("work", "i8"),  # What the leap cost, in plain steps.
         ("wait", "i8"),  # How many plain steps should come before another.
@@ -55,12 +55,12 @@ def add_sample(
 ) -> None:
     """List a sample, and add it to the run's steps, reward and regret."""
     summary, outcomes, stages = stretch.summary[0], env.outcomes, env.stages
-    sample, pair = stretch.samples[summary.size], s * outcomes.allowed.shape[1] + a
+    sample, pair = stretch.samples[summary.n_samples], s * outcomes.allowed.shape[1] + a
     sample.state, sample.stage, sample.action = s, h if stages.horizon else 0, a
     sample.outcome, sample.count, sample.next_state = outcome, count, outcomes.next_state[outcome]
     if stretch.continuing and outcomes.done[outcome]:
         sample.next_state = outcomes.start_state[0]  # With several, the caller says which.
-    summary.size += 1
+    summary.n_samples += 1
     run.steps += count
     run.reward += count * outcomes.reward[outcome]
     if stages.horizon:
