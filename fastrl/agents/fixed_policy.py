@@ -15,7 +15,7 @@ from fastrl.agents.toolkit import FOREVER, MIXED, QUIET, Facts, Task
 class FixedPolicy(Agent):
     """Follows a given policy and learns nothing: a baseline, or a way to simulate a solution.
 
-    A policy that draws no action is settled from the start.
+    It is settled from the start.
 
     Args:
         policy: As for `fr.evaluate`: actions (S,) or probabilities (S, A) and, under a finite
@@ -37,10 +37,6 @@ class FixedPolicy(Agent):
         stages = task.horizon if task.criterion == "finite_horizon" else None
         self.pi = policy_probabilities(dataclasses.replace(task, allowed=allowed), given, stages)
         draws = ((self.pi > 0).sum(axis=2) > 1) & ~task.terminal
-        if draws.any() and not (task.steps or task.episodes):
-            raise ValueError(
-                "A policy that draws its actions never settles. Give the run a budget."
-            )
         self.actions = np.where(draws, MIXED, self.pi.argmax(axis=2))
         self.pi.flags.writeable = self.actions.flags.writeable = False  # Runs then share them.
         self.has_stages = len(self.pi) > 1

@@ -23,6 +23,10 @@ def test_an_optimal_policy_has_no_regret_and_is_settled(settings):
         assert row["loss"] == pytest.approx(0, abs=1e-12) and row["settled"]
 
 
+def test_a_random_policy_is_settled_from_the_start():
+    assert set(run(None, until="settled")["status"].to_pylist()) == {"settled"}
+
+
 def test_a_bad_policy_fails_and_leaps_to_any_budget():
     worst = fr.solve(MDP).q.argmin(axis=1)
     for row in run(worst, steps=10**12).to_pylist():
@@ -64,7 +68,6 @@ def test_the_default_keeps_to_the_allowed_actions_and_never_settles():
         ([0, 1, 2, 3], {"steps": 9}, r"policy\[3\] = 3 is not an action"),
         (np.ones((4, 3)), {"steps": 9}, "should be 1"),
         (np.zeros((2, 4), int), {"steps": 9, "horizon": 2, "criterion": "discounted"}, "has shape"),
-        (None, {"until": "settled"}, "never settles"),
     ],
 )
 def test_a_bad_policy_is_refused(policy, settings, message):
