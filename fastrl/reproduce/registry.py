@@ -51,6 +51,7 @@ STUDIES = {
         "strehl-littman": "R-MAX, E3, MBIE and MBIE-EB on RiverSwim and SixArms"
     },
     "posterior_sampling": {"osband": "PSRL against UCRL2, on RiverSwim and on random MDPs"},
+    "regret_bound": {"regret-bound": "Regret on RiverSwim over 10¹² steps, beside UCRL2's bound"},
     "cliff": {"cliff": "Sarsa against Q-learning on the cliff"},
     "windy_gridworld": {"windy-gridworld": "Sarsa on the windy gridworld"},
     "maximization_bias": {"maximization-bias": "Q-learning against Double Q-learning, under noise"},

@@ -214,3 +214,9 @@ def recentering_batches_do_not_grow(monkeypatch, study):
     monkeypatch.setattr(kind, "schedule", flat)
     monkeypatch.setattr(study, "LEARNERS", {name: study.LEARNERS[name]})
     monkeypatch.setattr(study, "HORIZONS", study.HORIZONS[:3])
+
+
+@breaks("regret-bound", "UCRL2's regret is below its bound")
+def ucrl2_has_no_confidence_sets(monkeypatch, study):
+    monkeypatch.setattr(fr.agents.UCRL2, "defaults", lambda *_: {"bonus": 0.0, "radius": 0.0})
+    monkeypatch.setattr(study, "AGENTS", study.AGENTS[:1])
