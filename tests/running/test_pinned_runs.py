@@ -46,6 +46,7 @@ VARIANTS = {
     "ucbvi": [{"bonus": "hoeffding", "scale": 0.001}, {"v_max": 3, "scale": 0.01}],
 }
 LEAPING = [name for name, kind in fr.agents.AGENTS.items() if "m" in kind().parameters]
+LEAPING += ["ucrl2", "mvp", "fixed_policy"]
 CASES = [f"{name}, stepped" for name in fr.agents.AGENTS] + [f"{name}, leapt" for name in LEAPING]
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Every policy")
@@ -55,7 +56,9 @@ def calls(name, how):
     """The environment, parameters and settings of each call."""
     tasks = BANDITS if fr.agents.AGENTS[name].one_state else TASKS
     if how == "leapt":
-        return [(mdp, {"m": 10**7}, {"steps": 10**10}) for mdp in tasks[::2]]
+        kind = fr.agents.AGENTS[name]
+        given, cut = ({"m": 10**7}, {}) if "m" in kind().parameters else ({}, criterion_for(kind))
+        return [(mdp, given, {"steps": 10**10, **cut}) for mdp in tasks[::2]]
     found = []
     for given in [{}, *VARIANTS.get(name, [])]:
         for i, mdp in enumerate([GRID] if "envelope" in given else tasks):
