@@ -70,7 +70,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for block in blocks(page, "toml") or blocks(DOCS / "running.md", "toml"):
         Path("experiment.toml").write_text(block.content, encoding="utf-8")
-        assert read_experiment("experiment.toml")["agents"]
+        function = "calibrate" if "[calibrate]" in block.content else "run"
+        assert read_experiment("experiment.toml", function)["agents"]
     for block in blocks(page, "python")[:1]:
         Path("my_file.py").write_text(block.content, encoding="utf-8")
     for block in blocks(page, "py"):

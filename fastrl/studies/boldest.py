@@ -84,9 +84,9 @@ class BoldestSearch:
     def __init__(self, doublings: np.ndarray, delta: float, seeds: int) -> None:
         self.doublings, self.delta, self.seeds = doublings, delta, seeds
         self.runs, self.failures = np.zeros((2, len(doublings)), int)
-        self.last = len(doublings) - 1  # The safest that may be tried. The caller may lower it.
+        self.limit = len(doublings)  # The first place that cannot be run. The caller may lower it.
         whole = np.searchsorted(doublings, np.arange(doublings[-1]) - 0.01)
-        self._scanned: list[int] = np.unique(np.append(whole, self.last)).tolist()
+        self._scanned: list[int] = np.unique(np.append(whole, self.limit - 1)).tolist()
         self._screened: dict[int, bool] = {}
         self._most_runs = max(4 * seeds, 10 * runs_needed(delta))  # In one confirmation.
         self._batch = max(math.ceil(BATCH_SHARE * seeds), runs_needed(delta) // 2)
@@ -102,7 +102,7 @@ class BoldestSearch:
             place = self._candidate(places, test, 1 - (1 - POWER) / 2**attempt)
             if (yield from self._confirm(place, test)):
                 return (yield from self._go_bolder(range(places.start, place + 1), test))
-            first = min(place + 1, self.last)
+            first = min(place + 1, self.limit - 1)
         return None
 
     def _try(self, place: int, runs: int, stage: str) -> Generator[Trial, int, int]:
@@ -113,17 +113,21 @@ class BoldestSearch:
 
     def _scan(self, first: int) -> Generator[Trial, int, range]:
         """Double the value from `first` on. Returns the last stretch in which none was rejected."""
-        found, start, since = range(0), first, None
-        for place in (place for place in self._scanned if place >= first):
-            if place > self.last:
-                break
+        start, since, found = first, None, range(0)
+        for place in (place for place in self._scanned if first <= place < self.limit):
             if not (yield from self._screen(place)):
-                start, since = place + 1, None
+                start, since = place + 1 if place < self.limit else start, None
                 continue
             found = range(start, place + 1)
             since = self.doublings[place] if since is None else since
             if self.doublings[place] + 0.01 >= max(since + MARGIN, LEAST_SCAN):
                 break
+        while not found and start < self.limit:  # Bisect what a lowered limit left untried.
+            place = (start + self.limit) // 2
+            if (yield from self._screen(place)):
+                found = range(start, place + 1)
+            elif place < self.limit:
+                start = place + 1
         return found
 
     def _screen(self, place: int) -> Generator[Trial, int, bool]:
@@ -139,7 +143,7 @@ class BoldestSearch:
                 to_pass = math.ceil((test.upper - ratio) / test.log_ratio(1, 0))
                 size = max(min(to_pass, runs if ratio > 0 else runs // 2), FIRST_RUNS)
                 yield from self._try(place, size, "scan")
-        return self._screened[place]
+        return self._screened[place] and place < self.limit
 
     def _fit(self, places: range, test: RatioTest, rounds: int) -> Generator[Trial, int, None]:
         """Run where it is least clear whether a value would be confirmed."""

@@ -3,20 +3,21 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fastrl import checks
 from fastrl.agents.base import Agent
+from fastrl.mdp import MDP
 from fastrl.results import Results
 from fastrl.results.labels import distinct, groups
 from fastrl.results.stats import intervals, metrics
 from fastrl.running.cells import CellSpec, Epsilon
 from fastrl.running.grids import Maker
 from fastrl.running.sweep import Agents, Environments
-from fastrl.simulation.settings import MOST_STEPS
 from fastrl.simulation.simulation import Simulation
 from fastrl.studies.boldest import BoldestSearch, Trial, runs_needed
 from fastrl.studies.search import (
@@ -41,7 +42,7 @@ def calibrate(
     epsilon: Epsilon | Iterable[Epsilon],
     delta: float,
     seeds: int | Iterable[int] | str,
-    bounds: tuple[float, float] | None = None,
+    bounds: tuple[float, float] | Callable[[MDP], tuple[float, float]] | None = None,
     safer: str = "larger",
     metric: str | None = None,
     **keywords: Any,
@@ -57,8 +58,9 @@ def calibrate(
         delta: The most that the failure rate may be.
         seeds: Those of the runs that are returned. The search uses others, about twice as many.
             More seeds can confirm a rate closer to `delta`, and so a bolder value.
-        bounds: The least and the greatest value to try. By default any whole number from 1, or a
-            real one within a factor of 1,024 of the agent's own.
+        bounds: The least and the greatest value to try, or a function of the MDP that gives them.
+            By default any whole number from 1, or a real one within a factor of 1,024 of the
+            agent's own.
         safer: Whether "larger" or "smaller" values fail less often.
         metric: A run fails if this column, such as "loss" or "q_error", ends above `epsilon`. By
             default it fails unless `failed` is false.
@@ -80,7 +82,6 @@ def calibrate(
     """
     delta = checks.number("delta", delta, 0, 1, above=True, below=True)
     checks.choice("value of safer", safer, ["larger", "smaller"])
-    bounds = None if bounds is None else checks.pair("bounds", bounds)
     search = Search(seeds, metric, keywords | {"epsilon": epsilon})
     if any(axes["epsilon"] is None for axes in search.axes):
         raise ValueError("calibrate needs epsilon, the accuracy that the agent is to promise.")
@@ -89,7 +90,7 @@ def calibrate(
             f"{len(search.seeds):,} seeds cannot show a failure rate of at most {delta:g} with 95% "
             f"confidence, even if none fails. That needs {runs_needed(delta):,} or more."
         )
-    budget = {} if _has_budget(search) else {"steps": MOST_STEPS}
+    budget = {} if _has_budget(search) else {"steps": DEFAULT_STEPS, "checkpoints": 0}
     given = search.given(envs, agents, **budget)
     cells = [
         _Calibration(search, cell, axes, parameter, metric, label)
@@ -100,17 +101,16 @@ def calibrate(
     with search:
         advance, active = search.show_progress(len(cells)), cells
         while active:
-            for cell, runs in zip(active, search.run([x.trial() for x in active]), strict=True):
+            trials = [cell.trial for cell in active if cell.trial]
+            for cell, runs in zip(active, search.run(trials), strict=True):
                 cell.learn(runs)
-            advance(len(active) - len(active := [cell for cell in active if cell.request]))
+            advance(len(active) - len(active := [cell for cell in active if cell.trial]))
     tried = search.save(row for cell in cells for row in cell.rows())
     results = None
     if found := [cell for cell in cells if cell.value is not None]:
         final = search.finish([cell.final() for cell in found])
         chosen = [cell.outcome(runs) for cell, runs in zip(found, final.cells, strict=True)]
-        title = (
-            f"The boldest {parameter} with a failure rate of at most {delta:g}, and 95% intervals"
-        )
+        title = f"The boldest {parameter} for delta {delta:g}: its failure rate and 95% interval"
         results = study_results(final, title, chosen, tried)
     if faults := [cell.fault() for cell in cells if cell.value is None]:
         more = [f"The same holds for {len(faults) - SHOWN_FAULTS:,} more cells."]
@@ -140,46 +140,68 @@ class _Calibration:
         simulation = simulation_of(given)
         self._agent, self._settings = simulation.agent, axes | self._ending(simulation)
         self._counts: dict[tuple[int, str], Counter[str]] = {}
-        self._unfinished_at: int | None = None
-        self.request: Trial | None = None
+        self._limit = ""  # Why safer values were not tried.
+        self.trial: CellSpec | None = None
         self.value: Any = None
 
     def begin(self, bounds: Any, safer: str, delta: float) -> None:
         """Choose the values, and the first trial."""
-        name = self._parameter
-        own = simulation_of(self._given).parameters.get(name, self._agent.parameters.get(name))
+        name, simulation = self._parameter, simulation_of(self._given)
+        if bounds is not None:
+            bounds = checks.pair("bounds", bounds(simulation.mdp) if callable(bounds) else bounds)
+        own = simulation.parameters.get(name, self._agent.parameters.get(name))
         values = values_of(self._agent, name, own, bounds)
         self._values = values if safer == "larger" else values[::-1]
         self._boldest = BoldestSearch(doublings(self._values), delta, len(self._search.seeds))
         self._steps = self._boldest.steps()
-        self.request = next(self._steps)
-
-    def trial(self) -> CellSpec:
-        """The cell that answers the request, on seeds that this search has not yet used."""
-        assert self.request
-        seeds = self._search.unused_seeds(int(self._boldest.runs.sum()), self.request.runs)
-        agent = self._with(self._values[self.request.place])
-        (cell,) = self._search.trials(self._given.env, agent, seeds, **self._settings)
-        return relabelled(cell, self._given.info.env)
+        self._advance(None)
 
     def learn(self, runs: Results) -> None:
-        """Count a trial's failures, and choose the next trial or the value."""
-        assert self.request
+        """Count the failures in the runs of `trial`, and choose the next trial or the value."""
         failures, unfinished = self._failures(runs)
-        counts = self._counts.setdefault((self.request.place, self.request.stage), Counter())
+        place, _, stage = self._request
+        counts = self._counts.setdefault((place, stage), Counter())
         counts.update(runs=len(runs), failures=failures, unfinished=unfinished)
-        if self.request.stage == "scan" and 2 * counts["unfinished"] > counts["runs"]:
-            self._boldest.last = self._unfinished_at = self.request.place  # Safer ones take longer.
+        if stage == "scan" and 2 * counts["unfinished"] > counts["runs"]:
+            until, steps = self._settings["until"], self._settings.get("steps")
+            verb = {"settled": "settle", "stopped": "stop"}.get(until, "finish")
+            within = f"{steps:,} steps" if steps else "their budget"
+            self._stop_here(f"most runs did not {verb} within {within}. Give a larger budget.")
+        self._advance(failures)
+
+    def _advance(self, failures: int | None) -> None:
+        """Make the next trial, on seeds that this search has not yet used, or else set `value`."""
         try:
-            self.request = self._steps.send(failures)
+            self._request: Trial = self._steps.send(failures)  # type: ignore[arg-type]
         except StopIteration as end:
-            self.request, self.value = None, None if end.value is None else self._values[end.value]
+            self.trial, self.value = None, None if end.value is None else self._values[end.value]
+            return
+        place, runs, stage = self._request
+        seeds = self._search.unused_seeds(int(self._boldest.runs.sum()), runs)
+        try:
+            agent = self._with(self._values[place])
+            (cell,) = self._search.trials(self._given.env, agent, seeds, **self._settings)
+        except ValueError as error:  # Such as a limit on size, which safer values exceed as well.
+            if stage != "scan" or not self._counts:
+                raise
+            self._stop_here(f"runs are refused: {error}")
+            self._advance(runs)
+        else:
+            self.trial = relabelled(cell, self._given.info.env)
+
+    def _stop_here(self, reason: str) -> None:
+        """Try only values that are bolder than the one now requested."""
+        self._boldest.limit = place = self._request.place
+        self._limit = f"At {self._parameter} = {self._values[place]:.6g} {reason}"
 
     def final(self) -> CellSpec:
         """The cell of the value found."""
-        return self._search.final(
+        cell = self._search.final(
             self._given, self._with(self.value), self._label, **self._settings
         )
+        settings = cell.info.settings | {"calibrated": self._parameter}
+        cell.info = replace(cell.info, settings=settings)
+        return cell
 
     def outcome(self, runs: Results) -> Row:
         """Its row of `chosen`."""
@@ -202,15 +224,8 @@ class _Calibration:
         best = tried[::-1][np.argmin(((boldest.failures + 1) / (boldest.runs + 2))[tried][::-1])]
         failures, runs = boldest.failures[best], boldest.runs[best]
         first, last = (f"{self._values[place]:.6g}" for place in tried[[0, -1]])
-        if self._unfinished_at is not None:
-            until = self._settings["until"]
-            verb = {"settled": "settle", "stopped": "stop"}.get(until, "finish")
-            steps = self._settings.get("steps")
-            within = f"{steps:,} steps" if steps else "their budget"
-            cause = (
-                f"At {name} = {last} most runs did not {verb} within {within}. Give a larger "
-                "budget, or a metric and a budget."
-            )
+        if self._limit:
+            cause = self._limit
         elif failures <= boldest.delta * runs:
             cause = "More seeds may confirm a rate so close to delta."
         else:
@@ -234,7 +249,8 @@ class _Calibration:
                 f"{self._given.name}: its runs are never known to have failed, since it never "
                 f'{verb}. Give a metric, such as "loss", and a budget of steps or episodes.'
             )
-        one_by_one = not (has_budget or simulation.leaps)
+        in_batches = simulation.agent.generative and "m" in simulation.agent.parameters
+        one_by_one = not (has_budget or simulation.leaps or in_batches)
         return {"until": until} | ({"steps": DEFAULT_STEPS} if one_by_one else {})
 
     def _with(self, value: Any) -> Agent | Maker:
@@ -247,8 +263,10 @@ class _Calibration:
     def _failures(self, runs: Results) -> tuple[int, int]:
         """How many runs failed or may have, and how many of those ended too soon to tell."""
         values, unknown = metrics.read(runs, self._metric or "failed")
+        if not _has_budget(self._search):
+            unknown = unknown | metrics.unfinished(runs)
         failed = ~(values <= runs.runs["epsilon"].to_numpy()) if self._metric else values
-        return int((failed | unknown).sum()), int((unknown & ~failed).sum())
+        return int((failed | unknown).sum()), int(unknown.sum())
 
 
 def _has_budget(search: Search) -> bool:

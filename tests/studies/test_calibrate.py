@@ -6,7 +6,7 @@ from pyarrow import csv
 from scipy import stats
 
 import fastrl as fr
-from fastrl.agents import DelayedQ, QLearning, RMax
+from fastrl.agents import DelayedQ, PlugIn, QLearning, RMax, SynchronousQ
 from fastrl.simulation.simulation import Simulation
 from fastrl.studies import boldest, calibration
 from tests.studies.binomial import wrong_arm
@@ -36,6 +36,7 @@ def test_it_returns_plain_runs_of_the_given_seeds(on_arms):
     plain = fr.run(ARMS, RMax(m=found(on_arms)[0]), epsilon=0.1, until="settled", seeds=2000)
     assert on_arms.runs.drop_columns("agent").equals(plain.runs.drop_columns("agent"))
     assert on_arms.runs["agent"].unique().to_pylist() == ["r_max"]
+    assert on_arms.settings == plain.settings | {"calibrated": "m"}
     assert "The boldest m" in repr(on_arms) and "boldest" in on_arms._repr_html_()
 
 
@@ -160,12 +161,64 @@ def test_a_cell_that_cannot_succeed_is_named_and_the_others_are_kept(tmp_path):
     assert 0 < len(fr.load(tmp_path / "search").select(env="close")) < 300
 
 
+def test_a_value_is_found_just_below_the_first_whose_runs_do_not_settle():
+    (m,) = found(fr.calibrate(ARMS, RMax(), seeds=400, steps=120, **PROMISE))
+    assert wrong_arm(m) <= 0.05 and 2 * m <= 120
+
+
 def test_runs_that_do_not_settle_end_the_search(monkeypatch):
-    with pytest.raises(ValueError, match="At m = 16 most runs did not settle within their budget"):
+    with pytest.raises(
+        ValueError, match=r"At m = 1\d most runs did not settle within their budget"
+    ):
         fr.calibrate(ARMS, RMax(), seeds=100, steps=20, **PROMISE)
     monkeypatch.setattr(calibration, "DEFAULT_STEPS", 20)
     with pytest.raises(ValueError, match="did not settle within 20 steps"):
         fr.calibrate(ARMS, RMax(), seeds=100, leap=False, **PROMISE)
+
+
+@pytest.mark.slow
+def test_generative_learners():
+    """The mean of m draws is off by a binomial amount, however the learner forms it."""
+
+    def too_far(m):
+        k = np.arange(m + 1)
+        return stats.binom.pmf(k, m, 0.5) @ (abs(k / m - 0.5) > 0.1)
+
+    assert 0.02 < wrong_arm(*found(fr.calibrate(ARMS, PlugIn(), seeds=1000, **PROMISE))) <= 0.05
+    keywords = PROMISE | {"seeds": 1000, "metric": "q_error"}
+    results = fr.calibrate(fr.envs.bandit([0.5]), SynchronousQ(decay=1), "iterations", **keywords)
+    (iterations,) = found(results, "iterations")
+    assert too_far(iterations) <= 0.05 < too_far(iterations // 2)
+    close = fr.envs.bandit([0.5, 0.50001])
+    (m,) = found(fr.calibrate(close, PlugIn(), seeds=400, **PROMISE | {"epsilon": 1e-6}))
+    assert 0.01 < stats.norm.cdf(-1e-5 * np.sqrt(2 * m)) <= 0.05
+
+
+class Limited(RMax):
+    """A user's agent, with a parameter of its own and a limit on size."""
+
+    doublings: int = 1
+
+    def defaults(self, task):
+        if self.doublings > 7:
+            raise ValueError("too large")
+        return super().defaults(task) | {"m": 2**self.doublings}
+
+
+@pytest.mark.slow
+def test_a_users_parameter_and_safer_values_that_are_refused():
+    results = fr.calibrate(ARMS, Limited(), "doublings", seeds=400, **PROMISE)
+    assert wrong_arm(32) > 0.05 > wrong_arm(64) and found(results, "doublings") == [6]
+    close, keywords = fr.envs.bandit([0.5, 0.52]), PROMISE | {"epsilon": 0.01, "seeds": 100}
+    with pytest.raises(ValueError, match=r"At doublings = 8 runs are refused: .*too large"):
+        fr.calibrate(close, Limited(), "doublings", **keywords)
+
+
+def test_bounds_may_follow_from_the_mdp():
+    results = fr.calibrate(
+        ARMS, RMax(), seeds=59, bounds=lambda x: (100 * x.n_actions, 999), **PROMISE
+    )
+    assert found(results) == [200]
 
 
 @pytest.mark.parametrize(

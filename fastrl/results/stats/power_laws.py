@@ -11,7 +11,8 @@ from fastrl import checks
 from fastrl.results.stats import intervals
 
 RESAMPLES = 1999
-TOLERANCE = 0.1  # A power law fits while no point is surely further from it than this share.
+TOLERANCE = 0.1  # A power law fits unless a point is surely off it by more than this share,
+DRIFT = 0.1  # or the slopes of the two halves of the range surely differ by more than this.
 _LOG_INFINITY = 1e12  # Replaces the logarithm of infinity, so that sums of logarithms stay defined.
 
 
@@ -51,8 +52,7 @@ def fit_power_law(
     sizes, size_of, counts = np.unique(log_x, return_inverse=True, return_counts=True)
     # Each quantity is a weighted sum of the points' logarithms, and has a row of weights.
     means = (size_of == np.arange(len(sizes))[:, None]) / counts[:, None]
-    centred = log_x - log_x.mean()
-    slope = centred / (centred @ centred)
+    centred, slope = log_x - log_x.mean(), _slope_weights(log_x)
     residuals = np.eye(len(x)) - 1 / len(x) - np.outer(centred, slope)
     local = np.diff(means, axis=0) / np.diff(sizes)[:, None]
     resampled = _Bootstrap(bounds, level, paired)
@@ -74,12 +74,26 @@ def fit_power_law(
         value = weights @ log_y
         return np.array([np.minimum(ends[0], value - half), np.maximum(ends[1], value + half)])
 
-    misfit = _distance_from_zero(spread(means @ residuals, tail / len(sizes))).max()
-    judged = len(sizes) > 2 and not math.isnan(misfit)
+    fits = None
+    if len(sizes) > 2 and not math.isnan(low):
+        lower, upper = slice(len(sizes) // 2 + len(sizes) % 2), slice(len(sizes) // 2, None)
+        drift = (
+            _slope_weights(sizes[upper]) @ means[upper]
+            - _slope_weights(sizes[lower]) @ means[lower]
+        )
+        ends = spread(np.vstack([means @ residuals, drift]), tail / (len(sizes) + 1))
+        fits = bool(
+            (_distance_from_zero(ends) <= [*[math.log1p(TOLERANCE)] * len(sizes), DRIFT]).all()
+        )
     fit = {"slope": line.slope, "low": float(low), "high": float(high), "intercept": line.intercept}
     fit["r_squared"] = line.rvalue**2 if np.ptp(log_y) else 1.0
-    fit["power_law"] = bool(misfit <= math.log1p(TOLERANCE)) if judged else None
+    fit["power_law"] = fits
     return fit, np.vstack([local @ log_y, spread(local, tail)]).T.tolist()
+
+
+def _slope_weights(x: np.ndarray) -> np.ndarray:
+    centred = x - x.mean()
+    return centred / (centred @ centred)
 
 
 def _distance_from_zero(ends: np.ndarray) -> np.ndarray:

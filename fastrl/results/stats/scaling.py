@@ -14,7 +14,13 @@ from fastrl.results import Results, plots
 from fastrl.results.report.text import TextTable, render
 from fastrl.results.stats import intervals, metrics
 from fastrl.results.stats.curves import TIME_AXES
-from fastrl.results.stats.power_laws import TOLERANCE, checked_level, fit_power_law, statistic
+from fastrl.results.stats.power_laws import (
+    DRIFT,
+    TOLERANCE,
+    checked_level,
+    fit_power_law,
+    statistic,
+)
 from fastrl.results.stats.series import ScalingSeries, curve_series, kind_of, series_of
 
 if TYPE_CHECKING:
@@ -33,7 +39,7 @@ class Scaling:
         metric, by, stat, confidence: The arguments of `Results.scaling`.
         fits: A row for each line: `slope`, its interval from `low` to `high`, `intercept`,
             `r_squared`, the number of `points`, and `power_law`, which says whether one fits. That
-            is null with two values of x, or with one seed.
+            is null with two values of x, with one seed, or with one calibrated cell a size.
         points: A row for each cell or checkpoint: `x`, the statistic's `value`, its interval from
             `low` to `high`, the agent's command-line name as `kind`, and the task's sizes, `gamma`,
             `horizon` and `epsilon`.
@@ -91,7 +97,7 @@ class Scaling:
         title = f"Log-log slope of the {self.stat} {self.metric} by {self.by}"
         note = (
             f"A power law does not fit where a point lies over {TOLERANCE:.0%} off the line, "
-            "beyond chance. The slope then depends on the range: see the local slopes."
+            f"or the slope drifts by over {DRIFT:g}, beyond chance. See the local slopes."
         )
         misfit = any(fit["power_law"] is False for fit in fits)
         return render(TextTable(header, rows, title, [note] * misfit))
@@ -121,6 +127,9 @@ def fit_scaling(
         seeds = [cell.runs["seed"] for cell in series.cells]
         paired = all(other.equals(seeds[0]) for other in seeds)
         fit, slopes = fit_power_law(series.x, series.bounds, level, confidence, paired)
+        searched = any("calibrated" in cell.settings for cell in series.cells)
+        if searched and by not in TIME_AXES and len(slopes) + 1 == len(own):
+            fit["power_law"] = None  # Only instances of one size show the searches' own scatter.
         names = {"line": series.name, "agent": series.agent}
         fits.append(names | fit | {"points": len(own)})
         points += [names | point for point in own]

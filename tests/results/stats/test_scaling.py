@@ -187,6 +187,8 @@ def test_local_slopes_and_a_verdict_show_a_bend():
     assert row["power_law"] is False and "does not fit" in repr(bent)
     assert fit(*sized(lambda n: [n**2] * 3))["power_law"] is True
     assert fit(*sized(lambda n: [n**2]))["power_law"] is None
+    drifting = sized(lambda n: [{2: 200, 4: 400, 8: 920}[n]] * 3)  # Within 5% of its line.
+    assert fit(*drifting)["power_law"] is False
     part = fit(*sized(lambda n: [{2: 2, 4: 4, 8: 32}[n]] * 3), within=(4, None))
     assert (part["slope"], part["power_law"]) == (pytest.approx(3), None)
 
@@ -209,6 +211,15 @@ def test_instances_of_a_size_are_points_whose_scatter_counts_as_chance():
     (row,), (first, _) = found.fits.to_pylist(), found.local_slopes.to_pylist()
     assert (row["points"], row["power_law"]) == (9, True) and row["low"] < 0.5 < 1.3 < row["high"]
     assert first["low"] < 1 < first["slope"] == pytest.approx(1 + np.log2(4 / 3))
+
+
+def test_one_calibrated_cell_a_size_gives_no_verdict():
+    cells = [
+        cell("a", f"e{n}", regret=[y] * 2, columns={"n_states": n}, settings={"calibrated": "m"})
+        for n, y in zip(SIZES, (2, 5, 8), strict=True)
+    ]
+    found = fit(*cells, metric="regret")
+    assert found["power_law"] is None and found["low"] < 0.9
 
 
 def test_an_agents_parameter_is_a_metric():
