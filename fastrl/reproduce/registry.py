@@ -43,7 +43,7 @@ STUDIES = {
     "weak_heuristics": {"weak-heuristics": "Sample complexity from a weak admissible heuristic"},
     "transfer_bounds": {"transfer-bounds": "Sample complexity after transfer"},
     "domain_complexity": {"domain-complexity": "A domain's sample complexity against its measures"},
-    "scaling": {"scaling": "Sample complexity at the theorems' parameters, and how it grows"},
+    "scaling": {"scaling": "Sample complexity at the theorems' m and at the least m"},
     "generative": {"generative": "How a generative learner's samples grow with the horizon"},
     "lock": {"lock": "Q-learning needs exponential time on the combination lock"},
     "costs": {"costs": "Time for a step, space and sample complexity of six agents"},

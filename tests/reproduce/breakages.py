@@ -220,3 +220,15 @@ def recentering_batches_do_not_grow(monkeypatch, study):
 def ucrl2_has_no_confidence_sets(monkeypatch, study):
     monkeypatch.setattr(fr.agents.UCRL2, "defaults", lambda *_: {"bonus": 0.0, "radius": 0.0})
     monkeypatch.setattr(study, "AGENTS", study.AGENTS[:1])
+
+
+@breaks("scaling", "At the theorem's m, both agents keep the promise")
+def r_maxs_m_ignores_epsilon(monkeypatch, study):
+    rule = fr.theory.r_max_parameters
+
+    def for_epsilon_1(**target):
+        return rule(**target)._replace(m=rule(**target | {"epsilon": 1}).m)
+
+    monkeypatch.setattr(fr.theory, "r_max_parameters", for_epsilon_1)
+    monkeypatch.setattr(study, "AXES", study.AXES[2:3])
+    monkeypatch.setattr(study, "DOUBLINGS", 1)

@@ -1,119 +1,299 @@
-"""Sample complexity at the theorems' own parameters, against S, A, 1/epsilon and 1/(1 - gamma)."""
+"""Sample complexity at the theorems' m and at the least m that keeps the promise, on hard MDPs."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from matplotlib.ticker import NullLocator
 
 import fastrl as fr
-from fastrl.reproduce.claims import Claim, check, observed, report, share, within
+from fastrl.reproduce.claims import Claim, Evidence, check, observed, report, share, within
+from fastrl.reproduce.drawing import colours, explain
 from fastrl.reproduce.findings import Finding, panels
-from fastrl.results.report.text import TextTable
+from fastrl.results.plots.scaling import draw_orders
+from fastrl.results.report.text import TextTable, format_number
 
-DELTA = 0.05
-AGENTS = [
-    fr.agents.DelayedQ(delta=DELTA, label="Delayed Q"),
-    fr.agents.RMax(delta=DELTA, label="R-MAX"),
-]
-BASE = {"n_states": 6, "n_actions": 2, "gamma": 0.9, "epsilon": 0.1}
+DELTA = 0.1
+GAPS = (1.9, 2.0, 2.1)  # Of the instances of each size, in units of epsilon.
+THEOREM_RUNS, CALIBRATED_RUNS = 8, 100  # At the theorems' m, runs hardly differ.
+DOUBLINGS = 4
+SYMBOLS = {"states": "S", "actions": "A", "precision": "1/ε", "horizon": "1/(1-γ)"}
+TOLERANCE = 0.25  # In an exponent.
+R_MAX, DELAYED_Q = "R-MAX", "Delayed Q-learning"
+THEOREM, CALIBRATED = "theorem's m", "calibrated m"
+ORDERS = {R_MAX: fr.theory.r_max_order, DELAYED_Q: fr.theory.delayed_q_order}
+
+
+class Size(NamedTuple):
+    """A task's states (but the terminal one) and actions, 1/epsilon and 1/(1 - gamma)."""
+
+    states: int
+    actions: int
+    precision: float
+    horizon: float
+
+    @property
+    def epsilon(self) -> float:
+        return 1 / self.precision
+
+    @property
+    def gamma(self) -> float:
+        return 1 - 1 / self.horizon
 
 
 class Axis(NamedTuple):
-    """One quantity that is varied, and each agent's exponent for it in Li's slides."""
+    """A field of `Size` that doubles from `first`, and its exponents in the bounds."""
 
-    parameter: str
-    values: list[float]
-    by: str
-    symbol: str
-    orders: tuple[int, int]
+    field: str
+    first: Size
+    minimax: int
+    slides: dict[str, int]
+
+    @property
+    def symbol(self) -> str:
+        return SYMBOLS[self.field]
+
+    def sizes(self) -> list[Size]:
+        values = (getattr(self.first, self.field) * 2**i for i in range(DOUBLINGS + 1))
+        return [self.first._replace(**{self.field: value}) for value in values]
 
 
 AXES = [
-    Axis("n_states", [4, 6, 8, 12, 16], "n_states", "S", (1, 2)),
-    Axis("n_actions", [2, 4, 8, 16], "n_actions", "A", (1, 1)),
-    Axis("epsilon", [0.2, 0.1, 0.05, 0.025], "epsilon", "1/ε", (4, 3)),
-    Axis("gamma", [0.8, 0.9, 0.95, 0.975], "effective_horizon", "1/(1-γ)", (8, 6)),
+    Axis("states", Size(4, 2, 5, 2), 1, {R_MAX: 2, DELAYED_Q: 1}),
+    Axis("actions", Size(2, 8, 5, 2), 1, {R_MAX: 1, DELAYED_Q: 1}),
+    Axis("precision", Size(2, 2, 1000, 4), 2, {R_MAX: 3, DELAYED_Q: 4}),
+    Axis("horizon", Size(2, 2, 50, 8), 3, {R_MAX: 6, DELAYED_Q: 8}),
 ]
 
 
-def bandits(n_states: int, n_actions: int, gamma: float) -> fr.MDP:
-    """The lower-bound family, in which all but two states are noisy bandits."""
-    mdp = fr.envs.lower_bound(n_states - 2, n_actions, 0.1, [1] * (n_states - 2), gamma=gamma)
-    return mdp.replace(label="bandits", tags={})
+class Line(NamedTuple):
+    """One agent's runs along one axis, at one choice of m."""
 
+    axis: Axis
+    agent: str
+    m: str
+    results: fr.Results
+    scaling: Any
 
-FAMILIES = {"Reset chain": fr.envs.reset_chain, "Noisy bandits": bandits}
+    @property
+    def slope(self) -> np.ndarray:
+        """The exponent, and the ends of its interval."""
+        return np.array([self.scaling.fits[name][0].as_py() for name in ("slope", "low", "high")])
 
 
 def findings() -> Iterator[Finding]:
-    picture, axes = panels(len(AXES), len(FAMILIES))
-    claims, rows, data, highest = [], [], [], 0.0
-    for (family, factory), row in zip(FAMILIES.items(), axes, strict=True):
-        sweeps = [_sweep(factory, axis) for axis in AXES]
-        for axis, results, ax in zip(AXES, sweeps, row, strict=True):
-            scaling = results.scaling("sample_complexity", by=axis.by)
-            scaling.plot(theory=True, ax=ax)
-            for fit, order in zip(scaling.fits.to_pylist(), axis.orders, strict=True):
-                sign = -1 if axis.by == "epsilon" else 1
-                slope = sign * fit["slope"]
-                low, high = sorted([sign * fit["low"], sign * fit["high"]])
-                text = f"{family}: {fit['agent']}'s exponent of {axis.symbol} is at most {order}"
-                claims.append(report(text, within((slope, low, high), high=order)))
-                figures = f"{slope:.2f}", f"[{low:.2f}, {high:.2f}]", f"{fit['r_squared']:.3f}"
-                rows.append([family, fit["agent"], axis.symbol, *figures, str(order)])
-            for point in scaling.points.to_pylist():
-                bound = fr.theory.slides_order(point["kind"], *(point[name] for name in BASE))
-                highest = max(highest, point["value"] / bound)
-            _tidy(ax, axis, family if axis is AXES[0] else "")
-            data.append(results.runs.append_column("axis", pa.repeat(axis.by, len(results))))
-        claims += _failures(family, sweeps)
-    picture.suptitle("Dashed: the exponent of the worst-case bound", fontsize="medium")
-    header = ["task", "agent", "against", "exponent", "95% interval", "R²", "slides"]
+    lines = [line for axis in AXES for line in _measure(axis)]
+    picture, axes = panels(2, 2)
+    picture.set_size_inches(10, 8.4)
+    for axis, ax in zip(AXES, axes.flat, strict=False):
+        _draw(ax, axis, [line for line in lines if line.axis is axis])
+    data = [
+        line.results.runs.append_column("axis", pa.repeat(line.axis.symbol, len(line.results)))
+        for line in lines
+    ]
     yield Finding(
         name="scaling",
         picture=picture,
-        data=pa.concat_tables(data, promote_options="default"),
-        printed="Li's slides bound the sample complexity of Delayed Q-learning by SA / (ε⁴(1-γ)⁸) "
-        "and that of R-MAX by S²A / (ε³(1-γ)⁶), without logarithms, for the worst MDP.",
-        ours="Two families of tasks. From S = 6, A = 2, γ = .9 and ε = .1, one quantity is varied "
-        "at a time. m and epsilon1 keep the promise of ε and δ = .05. Each point is the median of "
-        "80 runs, each taken until it has settled. Dashed lines have the slides' exponents.",
-        claims=claims,
-        tables=[TextTable(header, rows, "Fitted exponents", labels=3)],
-        notes=[
-            "The slides' orders are upper bounds, so a smaller exponent does not contradict them. "
-            "Nor need a larger one over so short a range: they leave out logarithms, and no median "
-            f"here is above {highest:.0%} of its order taken with a constant of 1. An interval "
-            "covers the luck of the seeds alone, and is narrow because averages of m samples "
-            "hardly vary; R² says how well a power law fits."
-        ],
+        data=pa.concat_tables(data, promote_options="permissive"),
+        printed="Without logarithms, Li's slides bound the sample complexity of R-MAX by "
+        "S²A / (ε³(1-γ)⁶), that of Delayed Q-learning by SA / (ε⁴(1-γ)⁸), and that of any "
+        "algorithm from below by SA / (ε(1-γ)²). With a generative model, Azar, Munos and Kappen "
+        "(2013) give the minimax rate SA / (ε²(1-γ)³).",
+        ours="The compact form of Azar's family. One quantity at a time grows 16-fold, and each "
+        "size has three instances, with gaps of 1.9, 2 and 2.1 ε and their own best actions. δ is "
+        f"{DELTA}, and epsilon1 is the theorem's throughout. A point is the median of "
+        f"{THEOREM_RUNS} settled runs at the theorem's m, or of {CALIBRATED_RUNS} at the m that "
+        "fr.calibrate finds on other seeds.",
+        claims=list(_claims(lines)),
+        tables=[_table(lines)],
+        notes=list(_notes(lines)),
     )
 
 
-def _sweep(factory: Any, axis: Axis) -> fr.Results:
-    given: dict[str, Any] = BASE | {axis.parameter: axis.values}
-    epsilon, seeds = given.pop("epsilon"), 80
-    mdps = fr.grid(factory, **given)
-    return fr.run(mdps, AGENTS, epsilon=epsilon, until="settled", seeds=seeds, checkpoints=0)
+def _instances(size: Size) -> list[fr.MDP]:
+    shared = {"compact": True, "gamma": size.gamma, "tags": size._asdict()}
+    return [
+        fr.envs.azar(size.states, size.actions, gap * size.epsilon, seed, **shared)
+        for seed, gap in enumerate(GAPS)
+    ]
 
 
-def _failures(family: str, sweeps: list[fr.Results]) -> Iterator[Claim]:
-    """The cell with the most failures. A run that did not settle counts as one."""
-    for agent in AGENTS:
-        cells = [cell for sweep in sweeps for cell in sweep.select(agent=agent.label).cells]
-        failed = max((np.array(c.runs["failed"].fill_null(True)) for c in cells), key=np.sum)
-        text = f"{family}: {agent.label}'s share of failed runs, in its worst cell, is at most δ"
-        rate = share(failed)
-        evidence = observed(rate.value, f"<= {DELTA}", rate.value <= DELTA)
-        yield check(text, evidence._replace(low=float(rate.low), high=float(rate.high)))
+def _epsilon(mdp: fr.MDP) -> float:
+    return 1 / mdp.tags["precision"]
 
 
-def _tidy(ax: Any, axis: Axis, family: str) -> None:
-    """Shorter legends than a lone plot has."""
-    legend = ax.get_legend()
-    entries = list(zip(legend.legend_handles, legend.get_texts(), strict=True))[: len(AGENTS)]
-    labels = [text.get_text().split(" [")[0] for _, text in entries]
-    ax.legend([line for line, _ in entries], labels, fontsize="small", frameon=False)
-    ax.set_xlabel("ε" if axis.by == "epsilon" else axis.symbol)
-    ax.set_ylabel(f"{family}: sample complexity" if family else "")
+def _delayed_q(mdp: fr.MDP) -> fr.Agent:
+    epsilon1 = fr.theory.delayed_q_epsilon1(mdp.gamma, _epsilon(mdp) / 4)
+    return fr.agents.DelayedQ(epsilon1=epsilon1, label=DELAYED_Q)
+
+
+def _r_max(mdp: fr.MDP) -> fr.Agent:
+    return fr.agents.RMax(epsilon1=_epsilon(mdp) / 8, label=R_MAX)
+
+
+def _bounds(mdp: fr.MDP) -> tuple[int, int]:
+    """The range of m to search, around the minimax rate. `_notes` says if an end was reached."""
+    rate = mdp.tags["horizon"] ** 3 * mdp.tags["precision"] ** 2
+    return math.ceil(rate / 128), 2 * rate
+
+
+def _measure(axis: Axis) -> Iterator[Line]:
+    mdps = [mdp for size in axis.sizes() for mdp in _instances(size)]
+    shared: dict[str, Any] = {"epsilon": _epsilon, "until": "settled", "checkpoints": 0}
+    proven = [
+        fr.agents.RMax(delta=DELTA, label=R_MAX),
+        fr.agents.DelayedQ(delta=DELTA, label=DELAYED_Q),
+    ]
+    promise: dict[str, Any] = {"delta": DELTA, "seeds": CALIBRATED_RUNS, "bounds": _bounds}
+    measured = {
+        THEOREM: fr.run(mdps, proven, seeds=THEOREM_RUNS, **shared),
+        CALIBRATED: fr.calibrate(mdps, [_r_max, _delayed_q], **promise | shared),
+    }
+    follow = ["env_gap", "gamma", "n_states", "n_actions"]
+    for agent in (R_MAX, DELAYED_Q):
+        for m, results in measured.items():
+            own = results.select(agent=agent)
+            yield Line(axis, agent, m, own, own.scaling(by=f"env_{axis.field}", ignore=follow))
+
+
+def _explicit_bound(size: Size) -> float:
+    pairs = size.states * size.actions
+    return fr.theory.r_max_mistakes(size.states + 1, pairs, size.gamma, size.epsilon, DELTA)
+
+
+def _with_logarithms(line: Line) -> float:
+    """The exponent of the agent's theorem over the line's sizes, with its logarithms."""
+    sizes = line.axis.sizes()
+    orders = [ORDERS[line.agent](x.states, x.actions, x.gamma, x.epsilon, DELTA) for x in sizes]
+    return np.polyfit(np.log(2) * np.arange(len(sizes)), np.log(orders), 1)[0]
+
+
+def _claims(lines: list[Line]) -> Iterator[Claim]:
+    for m in (THEOREM, CALIBRATED):
+        rates = [
+            share(np.concatenate([_failed(x) for x in lines if (x.agent, x.m) == (agent, m)]))
+            for agent in ORDERS
+        ]
+        text = f"At the {m}, both agents keep the promise (the greater share of failed runs)"
+        yield check(text, within(max(rates), high=DELTA), published="<= δ")
+    highest = max(
+        np.max(cell.runs["sample_complexity"].to_numpy()) / _explicit_bound(_size_of(cell))
+        for line in lines
+        if (line.agent, line.m) == (R_MAX, THEOREM)
+        for cell in line.results.cells
+    )
+    text = "R-MAX stays under Theorem 5.7 with our constants (its greatest share of that bound)"
+    yield check(text, observed(highest, "<= 1", highest <= 1))
+    for axis in AXES:
+        text = (
+            f"At the theorem's m, sample complexity grows no faster in {axis.symbol} than the "
+            "theorems' orders with their logarithms (the greater excess of an exponent)"
+        )
+        published = f"{axis.slides[R_MAX]} for R-MAX and {axis.slides[DELAYED_Q]} for Delayed Q"
+        own = [line for line in lines if line.axis is axis and line.m == THEOREM]
+        yield check(text, _excess(own), published=published)
+    yield report(
+        "At the calibrated m it grows no faster either, in any of the four (the greatest excess)",
+        _excess([line for line in lines if line.m == CALIBRATED]),
+        why="Over these sizes Delayed Q-learning's least m grows faster in S and A than the "
+        "logarithm in its theorem's m, which starts from a large constant. That refutes no "
+        "theorem, since the cost stays far below that at the theorem's m.",
+    )
+    for line in lines:
+        if (line.agent, line.m) == (R_MAX, CALIBRATED) and (rate := line.axis.minimax) > 1:
+            text = f"At the calibrated m, R-MAX has the minimax exponent of {line.axis.symbol}"
+            evidence = within(tuple(line.slope), rate - TOLERANCE, rate + TOLERANCE)
+            yield check(text, evidence, published=str(rate))
+
+
+def _excess(lines: list[Line]) -> Evidence:
+    excess = max((line.slope - _with_logarithms(line) for line in lines), key=max)
+    return within(tuple(excess), high=TOLERANCE)
+
+
+def _failed(line: Line) -> np.ndarray:
+    return line.results.runs["failed"].fill_null(True).to_numpy()
+
+
+def _size_of(cell: fr.Results) -> Size:
+    return Size(*(cell.runs[f"env_{name}"][0].as_py() for name in Size._fields))
+
+
+def _table(lines: list[Line]) -> TextTable:
+    header = ["against", "agent", "m", "exponent", "95% interval", "power law", "local slopes"]
+    rows = [
+        [
+            *(line.axis.symbol, line.agent, line.m),
+            f"{line.slope[0]:.2f}",
+            f"[{line.slope[1]:.2f}, {line.slope[2]:.2f}]",
+            "fits" if line.scaling.fits["power_law"][0].as_py() else "does not fit",
+            " ".join(f"{slope:.2f}" for slope in line.scaling.local_slopes["slope"].to_pylist()),
+            *map(str, (line.axis.minimax, line.axis.slides[line.agent])),
+        ]
+        for line in lines
+    ]
+    return TextTable([*header, "minimax", "slides"], rows, "Fitted exponents", labels=3)
+
+
+def _notes(lines: list[Line]) -> Iterator[str]:
+    def values(agent: str, m: str) -> np.ndarray:
+        cells = (c for x in lines if (x.agent, x.m) == (agent, m) for c in x.results.cells)
+        return np.array([cell.runs["agent_m"][0].as_py() for cell in cells], float)
+
+    ends = np.array([_bounds(mdp) for axis in AXES for x in axis.sizes() for mdp in _instances(x)])
+    for agent in ORDERS:
+        ratios = values(agent, THEOREM) / values(agent, CALIBRATED)
+        least, most = (format_number(float(f"{x:.2g}")) for x in (ratios.min(), ratios.max()))
+        at_ends = (values(agent, CALIBRATED)[:, None] == ends).sum()
+        yield (
+            f"{agent}: the theorem's m is {least} to {most} times the calibrated one. Of "
+            f"{len(ratios)} searches, {at_ends} ended at a bound of their range."
+        )
+    yield (
+        "At the theorem's m, R-MAX's exponents repeat its formula for m. The calibrated m suits "
+        "these instances only, and promises nothing on other MDPs. The exponents of S and A "
+        "include a logarithm, since more pairs must all be estimated well. S leaves out the "
+        "terminal state."
+    )
+
+
+def _draw(ax: Any, axis: Axis, lines: list[Line]) -> None:
+    ax.set(xscale="log", yscale="log", xlabel=axis.symbol, ylabel="steps that are not ε-optimal")
+    colour, x = colours(ORDERS), [getattr(size, axis.field) for size in axis.sizes()]
+    bound = list(map(_explicit_bound, axis.sizes()))
+    ax.plot(x, bound, "--", color=colour[R_MAX], lw=1, label="R-MAX's proven upper bound")
+    for m, fill in ((THEOREM, "white"), (CALIBRATED, None)):
+        pair = {line.agent: line.scaling for line in lines if line.m == m}
+        ends = {}
+        for agent, scaling in pair.items():
+            (fit,), points = scaling.fits.to_pylist(), scaling.points
+            fitted = np.exp(fit["intercept"] + fit["slope"] * np.log(x))
+            ax.plot(x, fitted, color=colour[agent], lw=1.2)
+            style = {"color": colour[agent], "ms": 5, "mfc": fill, "label": f"{agent}, {m}"}
+            ax.plot(points["x"], points["value"], "o", **style)
+            ends[agent] = fitted[-1], f"{fit['slope']:.2f}"
+        for agent, side in zip(sorted(ends, key=ends.__getitem__), ("top", "bottom"), strict=True):
+            place = {"xytext": (7, 0), "textcoords": "offset points", "va": side, "size": "small"}
+            ax.annotate(ends[agent][1], (x[-1], ends[agent][0]), color=colour[agent], **place)
+    ax.set_xticks(x, list(map(format_number, x)))
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_xlim(x[0] / 1.15, x[-1] * 1.4)
+    ax.grid(alpha=0.25)
+    orders = [(axis.minimax, f"lower bound: {axis.minimax}", "0.3")]
+    orders += [
+        (x, f"upper, {name.removesuffix('-learning')}: {x}", colour[name])
+        for name, x in axis.slides.items()
+    ]
+    draw_orders(ax, orders)
+    fixed = [f"{SYMBOLS[x]} = {n}" for x, n in axis.first._asdict().items() if x != axis.field]
+    ax.set_title(", ".join(fixed), size="medium")
+    if axis is AXES[0]:
+        ax.figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize="small")
+    explain(
+        ax,
+        "Points: medians, for three instances of each size. Numbers: fitted exponents. The upper "
+        "orders are those of Li's slides, and the lower is the minimax rate with a generative "
+        "model (Azar et al. 2013).",
+    )
