@@ -50,11 +50,14 @@ def measure() -> Iterator[Row]:
 def _aggregate() -> Row:
     from rliable import library, metrics
 
-    envs, agents = (
-        fr.grid(fr.envs.garnet, seed=range(20)),
-        fr.grid(Q, alpha=[0.1, 0.2, 0.3, 0.4, 0.5]),
-    )
-    results = fr.run(envs, agents, seeds=100, steps=1000, epsilon=0.1, checkpoints=0)
+    agents = fr.grid(Q, alpha=[0.1, 0.2, 0.3, 0.4, 0.5])
+    with tempfile.TemporaryDirectory() as out:
+        # Each environment has seeds of its own, since rliable takes all runs to be independent.
+        for i in range(20):
+            seeds = range(100 * i, 100 * i + 100)
+            budget = {"steps": 1000, "epsilon": 0.1, "checkpoints": 0}
+            fr.run(fr.envs.garnet(seed=i), agents, seeds=seeds, **budget, out=out)
+        results = fr.load(out, all=True)
     loss, best, uniform = (
         results.runs[name].to_numpy().reshape(20, 5, 100)
         for name in ("loss", "optimal_value", "uniform_value")

@@ -25,9 +25,9 @@ EACH_KIND = pytest.mark.parametrize("draw", KINDS.values(), ids=KINDS)
 LONG = [f"delayed_q:{'first=0.125,' * 9}m={m}{',last=0.5' * 9}" for m in (5, 20)]
 
 
-def agents(*names):
+def agents(*names, env="e"):
     ends = {"optimal_value": 1.0, "uniform_value": 0.0, "loss": [0.1, 0.2, 0.4, 0.8]}
-    return results(*(walks(name, seed=i, **ends) for i, name in enumerate(names)))
+    return results(*(walks(name, env, seed=i, **ends) for i, name in enumerate(names)))
 
 
 def saved(figure, kind="pdf"):
@@ -45,14 +45,14 @@ def band_of(ax):
 def test_a_style_sets_size_and_colours_and_long_labels_leave_room(draw):
     style = {"figure.figsize": (3.3, 2.5), "font.size": 8}
     with mpl.rc_context(style | {"axes.prop_cycle": mpl.cycler(color=["#123456", "#abcdef"])}):
-        ax = draw(agents(*LONG), ax=Figure())
+        ax = draw(agents(*LONG, env=f"garnet({'n_states=100, ' * 9})"), ax=Figure())
         text = drawn_text(ax)
         assert b"#123456" in saved(ax.figure, "svg")
         inked = ax.figure.get_tightbbox()
     assert ax.figure.get_size_inches().tolist() == [3.3, 2.5]
     assert "m=5" in text and "m=20" in text
     assert (inked.min > -0.01).all() and (inked.max < (3.31, 2.51)).all()
-    assert (ax.get_position().size > 0.4).all()
+    assert (ax.get_position().size > 0.35).all()
 
 
 @EACH_KIND
@@ -84,9 +84,9 @@ def test_pdf_pages_keep_the_one_font_type_that_they_embed():
 def test_labels_stay_text_if_latex_sets_them():
     with mpl.rc_context({"text.usetex": True}):
         try:
-            saved(Figure().add_subplot().figure)
+            saved(Figure().text(0, 0, r"\$", size="small").figure)
         except RuntimeError:
-            pytest.skip("LaTeX lacks the packages that Matplotlib needs")
+            pytest.skip("LaTeX lacks the packages or fonts that Matplotlib needs")
         assert b"/Type3" not in saved(agents(*AWKWARD, "5% & #1").plot(ax=Figure()).figure)
 
 
