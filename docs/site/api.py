@@ -67,10 +67,7 @@ def members(thing: Any) -> dict[str, Any]:
     """
     if not inspect.isclass(thing) or (issubclass(thing, fr.Agent) and thing is not fr.Agent):
         return {}
-    ours = [
-        base for base in thing.__mro__ if base.__module__.startswith(("fastrl", thing.__module__))
-    ]
-    names = sorted({name for base in ours for name in vars(base) if name[0] != "_"})
+    names = sorted({name for base in _bases(thing) for name in vars(base) if name[0] != "_"})
     found = {name: getattr(thing, name) for name in names}
     return {
         name: member
@@ -139,19 +136,33 @@ def undocumented(listed: list[ModuleType]) -> Iterator[str]:
 
 
 def _described(thing: Any) -> list[str]:
-    """The attributes of a class under which its source has a docstring."""
-    found = (
-        ModuleAnalyzer.for_module(thing.__module__).find_attr_docs()
-        if inspect.isclass(thing)
-        else {}
-    )
-    return [name for owner, name in found if owner == thing.__name__ and name[0] != "_"]
+    """The attributes of a class under which its source, or a base's, has a docstring."""
+    return [
+        name
+        for base in _bases(thing)
+        for owner, name in ModuleAnalyzer.for_module(base.__module__).find_attr_docs()
+        if owner == base.__name__ and name[0] != "_"
+    ]
+
+
+def _bases(thing: Any) -> list[type]:
+    """A class and those of its bases that are ours."""
+    bases = getattr(thing, "__mro__", ())
+    return [base for base in bases if base is thing or base.__module__.startswith("fastrl")]
 
 
 def _unnamed(path: str, names: list[str], owners: Any) -> list[str]:
     texts = (owner.__doc__ or "" for owner in owners)
     words = set(re.findall(r"\w+", " ".join(texts)))
     return [f"{path}.{name}" for name in names if name not in words and name[0] != "_"]
+
+
+def _signature(thing: Any) -> str:
+    """An agent's, with its own parameters first. Sphinx finds the others."""
+    if not (inspect.isclass(thing) and issubclass(thing, fr.Agent)):
+        return ""
+    own = ", ".join(f"{name}={field.default!r}" for name, field in thing._fields.items())
+    return f"(*, {own}, label='', tags={{}})"
 
 
 def pages(listed: list[ModuleType]) -> dict[str, str]:
@@ -166,7 +177,7 @@ def pages(listed: list[ModuleType]) -> dict[str, str]:
         for path, thing in things.items():
             module, _, name = path.rpartition(".")
             kind = "class" if inspect.isclass(thing) else "function"
-            lines += [f".. currentmodule:: {module}", f".. auto{kind}:: {name}"]
+            lines += [f".. currentmodule:: {module}", f".. auto{kind}:: {name}{_signature(thing)}"]
             if names := [*_described(thing), *members(thing)]:
                 lines += [f"   :members: {', '.join(names)}", "   :inherited-members:"]
             lines.append("")

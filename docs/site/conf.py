@@ -1,4 +1,4 @@
-"""Sphinx's settings. build.py gathers the pages and calls it."""
+"""Sphinx's settings. site_build.py gathers the pages and calls it."""
 
 from fastrl import __version__
 
@@ -16,14 +16,13 @@ myst_enable_extensions = ["dollarmath"]
 myst_dmath_allow_space = myst_dmath_allow_digits = False  # So "$5 or $6" stays text.
 myst_fence_as_directive = ["math"]
 myst_heading_anchors = 4
-smartquotes = False
+smartquotes_action = "D"  # Dashes only.
 
 default_role = "literal"
 autodoc_member_order = "bysource"
+autodoc_typehints = "none"
 autodoc_use_type_comments = False
 add_module_names = False
-python_use_unqualified_type_names = True
-maximum_signature_line_length = 88
 toc_object_entries_show_parents = "hide"
 napoleon_numpy_docstring = napoleon_use_param = napoleon_use_keyword = napoleon_use_rtype = False
 napoleon_custom_sections = [("Attributes", "params_style")]

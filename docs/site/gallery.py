@@ -8,8 +8,9 @@ from fastrl.reproduce.verdicts import StudyVerdict, word
 
 INTRODUCTION = """# Gallery
 
-Each picture is a published experiment or theorem, run again with fastrl. Choose one to see it at
-full size with its claims. [Reproductions](reproductions.md) has the methods and measured values.
+Each picture is a published experiment or theorem, run again with fastrl. Numbered figures are those
+of Mann (2012). Choose one to see it at full size with its claims. [Reproductions](reproductions.md)
+has the methods and the measured values.
 """
 
 

@@ -24,16 +24,27 @@ class Attributes:
     """The immutable content of an `MDP`, which adds the ways to build, convert and print one."""
 
     n_states: int
+    """S, the number of states."""
     n_actions: int
+    """A, the number of actions."""
     state_names: tuple[Any, ...] | None
+    """Each state's name, or None."""
     action_names: tuple[Any, ...] | None
+    """Each action's name, or None."""
     gamma: float
-    terminal: np.ndarray  # (S,) bool
+    """The discount."""
+    terminal: np.ndarray
+    """The mask (S,) of the states in which an episode ends."""
     bernoulli: bool
-    noise: np.ndarray | None  # (S, A) standard deviations
-    is_dense: bool  # Whether it is held as dense arrays.
+    """Whether rewards are 0/1 draws."""
+    noise: np.ndarray | None
+    """The standard deviations (S, A) of the noise on rewards, or None."""
+    is_dense: bool
+    """Whether it is held as dense arrays."""
     label: str
+    """What results call this MDP."""
     layout: Layout | None
+    """Where the states lie on a grid, or None."""
     given_dynamics: Dynamics  # For fastrl's own files; not a stable interface.
     dynamics: Dynamics  # The same for its planners, with terminal values added to the rewards.
     _start: np.ndarray  # (S,) probabilities, or all 0 if there is no start

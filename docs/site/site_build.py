@@ -1,4 +1,4 @@
-"""Build the manual as a site: `python docs/site/build.py [FOLDER]`, by default in build/site.
+"""Build the manual as a site, in build/site or in the given folder. `scripts/docs` runs this.
 
 It fails on a broken link, mathematics that does not parse, or a public name with no docstring.
 """
