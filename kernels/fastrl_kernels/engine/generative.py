@@ -225,7 +225,7 @@ def _meet_requests(
         else:
             count = min(end - i, last_step - steps)
             j, i, steps, work = index(i), i + count, steps + count, work + count
-            while j < i:
+            while not rarely(j >= i):  # So that this loop is first in line for registers.
                 _deliver(columns, agent, pairs[j], drawn[j], rng)
                 j = index(j + 1)
 
