@@ -223,12 +223,13 @@ def ucrl2_has_no_confidence_sets(monkeypatch, study):
 
 
 @breaks("scaling", "At the theorem's m, both agents keep the promise")
-def r_maxs_m_ignores_epsilon(monkeypatch, study):
+def r_maxs_m_is_too_small(monkeypatch, study):
+    """About a fifth of its runs then fail. With most, there would be no median to fit."""
     rule = fr.theory.r_max_parameters
 
-    def for_epsilon_1(**target):
-        return rule(**target)._replace(m=rule(**target | {"epsilon": 1}).m)
+    def too_small(**target):
+        return rule(**target)._replace(m=rule(**target).m // 4000)
 
-    monkeypatch.setattr(fr.theory, "r_max_parameters", for_epsilon_1)
+    monkeypatch.setattr(fr.theory, "r_max_parameters", too_small)
     monkeypatch.setattr(study, "AXES", study.AXES[2:3])
     monkeypatch.setattr(study, "DOUBLINGS", 1)
