@@ -173,7 +173,8 @@ def findings() -> Iterator[Finding]:
         "interpolated between the last two sizes. The size is m, the iterations or, for variance "
         "reduction, the paper's open constant. Runs for each size: "
         + "; ".join(f"{name}, {learner.runs:,}" for name, learner in LEARNERS.items())
-        + ".",
+        + '. The two claims that begin "that exponent" were chosen after the others\' results were '
+        "known, so they are weaker evidence.",
         claims=[claim for name, cost in costs.items() for claim in _claims(name, cost)],
         tables=[TextTable(header, rows, "The samples of each pair, by 1/(1 - γ)")],
     )
