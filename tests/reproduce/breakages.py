@@ -73,8 +73,7 @@ def the_envelope_holds_the_least_visited_states(monkeypatch, study):
 
 
 @breaks("6.8", "DQL typically tries all six arms")
-def delayed_q_is_pessimistic(monkeypatch, study):
-    start_low(monkeypatch, fr.agents.DelayedQ)
+def delayed_q_does_not_redraw_ties(monkeypatch, study):
     override(monkeypatch, fr.agents, "DelayedQ", ties="keep")
 
 

@@ -93,13 +93,16 @@ def simulate(
     }
     examined = {("DQL", "none"): "DQL", ("DQL", "aggressive"): TL}
     length: dict[str, Any] = {"episodes": episodes, "checkpoints": WINDOWS}
-    length |= {"seeds": runs, "horizon": HORIZON, "criterion": "discounted"}
+    length |= {"horizon": HORIZON, "criterion": "discounted"}
+    seeds = {"DQL": runs, "QL": max(runs // 5, 3)}  # QL takes far more steps, and varies little.
     live, is_good = ~target.terminal, fr.transfer.good_actions(target, ALPHA)
     reward, good, visits = {}, {}, {}
     for base, kind in product(bases, ["none", *starts]):
         name, agent = examined.get((base, kind)), bases[base]
         agent = agent.replace(initial_q=starts[kind]) if kind in starts else agent
-        results = fr.run(target, agent, keep=["q", "visits"] if name else [], **length)
+        results = fr.run(
+            target, agent, keep=["q", "visits"] if name else [], seeds=seeds[base], **length
+        )
         reward[base, kind] = earned(results) * WINDOWS / episodes
         if name:
             q = results.array("q")
@@ -179,7 +182,8 @@ def learning_curves(runs: Runs) -> dict[str, Any]:
         "printed": "Both mappings (Equation 6.4), with Delayed Q-learning (DQL) and Q-learning "
         "(QL), alone and after transfer (TL).",
         "ours": "The arm's geometry, targets, start and rewards. 100 runs of 5,000 episodes, cut "
-        "at 100 steps; 5 for other readings. Discount .95 and beta = 0. DQL has m = 1, since the "
+        "at 100 steps, and 20 for QL. Other readings have 5 and 3. "
+        "Discount .95 and beta = 0. DQL has m = 1, since the "
         "arm has no noise, and epsilon1 = .01, and draws among tied actions at every step. QL "
         "starts from 0, has rate .1 and explores with chance .1.",
     }
@@ -191,7 +195,8 @@ def good_claims(runs: Runs) -> list[Claim]:
     return [
         *(
             check(
-                f"{name} is far from good in every state (share)", below(shares[name], ALMOST_ALL)
+                f"{name} falls far short of a good action everywhere (share of states)",
+                below(shares[name], ALMOST_ALL),
             )
             for name in shares
         ),
