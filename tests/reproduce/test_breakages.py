@@ -13,6 +13,10 @@ from tests.reproduce.breakages import BREAKAGES
 MODULES = {name: module for module, names in STUDIES.items() for name in names}
 
 
+def test_every_study_has_a_breakage():
+    assert {MODULES[name] for name, *_ in BREAKAGES.values()} == set(STUDIES)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", BREAKAGES)
 def test_a_broken_algorithm_fails_a_check(fault, monkeypatch):

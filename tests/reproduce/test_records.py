@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from fastrl.reproduce import records, reproduce
+from fastrl.reproduce import REPRODUCTIONS, records, reproduce
 from fastrl.reproduce.registry import STUDIES
 from fastrl.reproduce.verdicts import StudyVerdict
 from scripts import record_reproductions as manual
@@ -17,14 +17,19 @@ def test_the_manuals_table_shows_the_records():
     assert manual.PAGE.read_text(encoding="utf-8") == manual.page(), f"{STALE} --table"
 
 
+def test_every_reproduction_has_a_passing_record_and_a_picture():
+    assert list(RECORDED) == list(REPRODUCTIONS), STALE
+    assert all(verdict.passed and verdict.claims for verdict in RECORDED.values())
+    pictures = {name for verdict in RECORDED.values() for name in verdict.files}
+    assert pictures == {path.name for path in manual.GALLERY.glob("*.png")}
+
+
 def wording(claim):
     return claim._replace(evidence=claim.evidence.needs)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "study", [s for s, names in STUDIES.items() if names.keys() <= {*RECORDED}]
-)
+@pytest.mark.parametrize("study", STUDIES)
 def test_a_study_passes_its_checks_and_gives_its_record(study, tmp_path):
     verdicts = reproduce(STUDIES[study], tmp_path)
     assert verdicts.passed, str(verdicts)
