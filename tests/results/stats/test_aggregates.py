@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import fastrl as fr
 from fastrl.results.stats import bootstrap
 from tests.results.made_up import INF, cell, results, suite
 
@@ -190,3 +191,18 @@ def test_missing_cells_and_unfinished_runs_are_refused():
         suite({"a": [[0, 1], [0, 1]], "b": [[0, 1]]}).aggregate("loss")
     with pytest.raises(ValueError, match="not final in 1 of 2"):
         results(cell(status=["budget", "endless_episode"])).aggregate("reward", normalize=False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("gamma", "settings"),
+    [(1, {"horizon": 10, "episodes": 200}), (0.9, {"criterion": "average", "steps": 5000})],
+)
+def test_real_runs_of_the_uniform_policy_score_zero(gamma, settings):
+    tasks = fr.grid(fr.envs.garnet, seed=[0, 1], gamma=gamma)
+    runs = fr.run(tasks, fr.agents.QLearning(explore=1.0), seeds=20, n_jobs=1, **settings)
+    for metric in ("regret", "reward"):
+        ((_, low, high),) = numbers(runs.aggregate(metric, "mean", confidence=0.999))
+        assert -0.03 < low < 0 < high < 0.03
+    first = runs.runs.to_pylist()[0]
+    assert (first["min_reward"], first["max_reward"]) == tasks[0].reward_range
