@@ -105,7 +105,7 @@ def _call(
         "seeds": seeds,
         "until": until,
         "criterion": criterion,
-        "epsilon": epsilon and [parsing.values(text) for text in epsilon],
+        "epsilon": epsilon and list(map(_epsilons, epsilon)),
         "keep": keep and [name.strip() for names in keep for name in names.split(",")],
         "record": record and [name.strip() for names in record for name in names.split(",")],
         "leap": leap,
@@ -116,6 +116,12 @@ def _call(
     given = {name: value for name, value in given.items() if value not in (None, [])}
     given |= {name: _value(name, text) for name, text in counts.items() if text is not None}
     return Call(experiment, env or [], gamma, given, scheduler, json)
+
+
+def _epsilons(text: str) -> Any:
+    from fastrl.running.experiment import make_epsilons
+
+    return make_epsilons(text) if ".py:" in text else parsing.values(text)
 
 
 def with_run_options(command: Callable[..., None]) -> Callable[..., None]:

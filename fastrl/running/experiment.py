@@ -84,6 +84,13 @@ def make_agents(name: str, parameters: Mapping[str, Any], folder: Path = Path())
     return _grid(functools.partial(agents.make, source), parameters, agents.AGENTS.get(name))
 
 
+def make_epsilons(given: Any, folder: Path = Path()) -> Any:
+    """One epsilon or a list, with each `file.py:function` replaced by that function."""
+    if isinstance(given, list):
+        return [make_epsilons(each, folder) for each in given]
+    return _users_function(given, folder) if isinstance(given, str) and ".py:" in given else given
+
+
 @contextmanager
 def scheduler(address: str | None) -> Iterator[None]:
     """Send the runs of this block to the Dask scheduler at an address. None changes nothing."""
@@ -119,12 +126,17 @@ def _parse(text: str) -> dict[str, Any]:
         raise
 
 
-def _users_factory(name: str, folder: Path) -> Callable[..., Any]:
-    """The function of `file.py:function`. It need not take gamma, or label its MDP."""
+def _users_function(name: str, folder: Path) -> Callable[..., Any]:
+    """The function of `file.py:function`."""
     file, _, wanted = name.rpartition(":")
     found = run_file(str(folder / Path(file).expanduser()))
     functions = {key: value for key, value in found.items() if callable(value)}
-    function = functions[checks.choice(f"function of {file}", wanted, functions)]
+    return functions[checks.choice(f"function of {file}", wanted, functions)]
+
+
+def _users_factory(name: str, folder: Path) -> Callable[..., Any]:
+    """A user's function that makes an MDP. It need not take gamma, or label its MDP."""
+    function, wanted = _users_function(name, folder), name.rpartition(":")[2]
     own = inspect.signature(function).parameters
 
     @functools.wraps(function)
@@ -158,6 +170,8 @@ def _keywords(table: dict[str, Any], folder: Path, function: str) -> dict[str, A
     keywords |= _study_keywords(table, function)
     if isinstance(keywords.get("seeds"), str):
         keywords["seeds"] = parse_seeds(keywords["seeds"])
+    if "epsilon" in keywords:
+        keywords["epsilon"] = make_epsilons(keywords["epsilon"], folder)
     if isinstance(keywords.get("out"), str):
         keywords["out"] = folder / Path(keywords["out"]).expanduser()
     gamma = {"gamma": table["gamma"]} if "gamma" in table else {}
