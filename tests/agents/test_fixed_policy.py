@@ -53,12 +53,12 @@ def test_actions_are_drawn_with_the_given_probabilities(policy):
     assert (low <= counts).all() and (counts <= high).all()
 
 
-def test_the_default_keeps_to_the_allowed_actions_and_never_settles():
+def test_the_default_keeps_to_the_allowed_actions():
     table = np.eye(4, 3, dtype=bool) | [False, False, True]
     agent = FixedPolicy(exploration_table=table)
     results = fr.run(MDP, agent, seeds=1, steps=2000, epsilon=0.1, keep="visits")
     np.testing.assert_array_equal(results.array("visits")[0] > 0, table)
-    assert results.runs["settled"].to_pylist() == [False]
+    assert results.runs["settled"].to_pylist() == [True]
 
 
 @pytest.mark.parametrize(
