@@ -19,6 +19,7 @@ from fastrl_kernels.hooks import HOOKS
 MODULES = [
     "fastrl",
     "fastrl.agents.toolkit",
+    "fastrl.mdp",
     "fastrl.planning",
     "fastrl.reproduce",
     "fastrl.reproduce.claims",
