@@ -1,6 +1,7 @@
 """A fast simulator for tabular reinforcement learning with PAC guarantees.
 
-The names in `__init__.pyi` are imported on first use, so that `import fastrl` loads no kernel.
+The manual imports it as `fr`, and docs/reference.md leads to the page for each name. The names are
+imported on first use, from `__init__.pyi`, so that `import fastrl` loads no kernel.
 """
 
 import lazy_loader

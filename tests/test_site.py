@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 
 pytest.importorskip("myst_parser", reason="It needs the docs extra.")
-pytestmark = pytest.mark.slow
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::PendingDeprecationWarning"),  # Within Sphinx and MyST.
+]
 
 ROOT = Path(__file__).parents[1]
 MODULE = '''"""A module."""
@@ -21,7 +24,7 @@ class Pair(NamedTuple):
 
     state: int
     action: int
-    """Which was taken."""
+    """Which was taken: any."""
 
     def swapped(self):
         """The other way round."""
@@ -85,6 +88,8 @@ def test_a_sound_site_builds(build, tmp_path):
     assert "<mfrac>" in html("docs/page")
     assert "api/sample.html#sample.gap" in html("docs/page")
     assert "V* less Q*, and then |x|." in html("api/sample")
+    assert "Which was taken: any." in html("api/sample")
+    assert "sample.Pair.count" not in html("api/sample")  # It is the tuple's.
     assert "docs/reproductions.html" in html("index")  # The README leaves it out.
     assert "gallery.html#picture-cliff" in html("docs/reproductions")
 
@@ -99,7 +104,7 @@ def test_a_sound_site_builds(build, tmp_path):
         ("\\frac", "\\fraction", "bad mathematics"),
         ("def gap(x):", "def bare(): ...\ndef gap(x):", "public name sample.bare"),
         ('"""The other way round."""', "...", "public name sample.Pair.swapped"),
-        ('"""Which was taken."""', "reward: float", "public name sample.Pair.reward"),
+        ('"""Which was taken: any."""', "reward: float", "public name sample.Pair.reward"),
     ],
 )
 def test_a_fault_fails_the_build(build, capfd, old, new, message):

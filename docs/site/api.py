@@ -162,8 +162,9 @@ def _signature(thing: Any) -> str:
     """An agent's, with its own parameters first. Sphinx finds the others."""
     if not (inspect.isclass(thing) and issubclass(thing, fr.Agent)):
         return ""
-    own = ", ".join(f"{name}={field.default!r}" for name, field in thing._fields.items())
-    return f"(*, {own}, label='', tags={{}})"
+    defaults = {name: field.default for name, field in thing._fields.items()}
+    defaults |= {"by_stage": defaults.get("by_stage"), "label": "", "tags": {}}
+    return f"(*, {', '.join(f'{name}={value!r}' for name, value in defaults.items())})"
 
 
 def pages(listed: list[ModuleType]) -> dict[str, str]:
@@ -180,7 +181,7 @@ def pages(listed: list[ModuleType]) -> dict[str, str]:
             kind = "class" if inspect.isclass(thing) else "function"
             lines += [f".. currentmodule:: {module}", f".. auto{kind}:: {name}{_signature(thing)}"]
             if names := [*_described(thing), *members(thing)]:
-                lines += [f"   :members: {', '.join(names)}", "   :inherited-members:"]
+                lines.append(f"   :members: {', '.join(names)}")
             lines.append("")
         written[f"{title.lower().replace(' ', '-')}.rst"] = "\n".join(lines)
     return written

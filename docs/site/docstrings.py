@@ -41,6 +41,7 @@ def _escaped(text: str) -> str:
     text = re.sub(
         r"^( +)((?:\\\*)+)(?=\w+:)", lambda m: m[1] + m[2].replace("\\", ""), text, flags=re.M
     )
+    text = re.sub(r"(?<=: )(?=\w\.(\s|$))", r"\\", text)  # "scale: c." starts no lettered list.
     return re.sub(r"\b(docs/[\w-]+)\.md\b", r":doc:`/\1`", text)
 
 
@@ -48,7 +49,12 @@ def _convert(
     app: Sphinx, kind: str, name: str, thing: object, options: object, lines: list[str]
 ) -> None:
     lines[:] = as_rst(lines)
+    # On these lines Napoleon would take the words before a colon for a type.
+    typed = [i + 1 for i, line in enumerate(lines[:-1]) if line in ("Returns:", "Yields:")]
+    for i in typed + [0] * (kind in ("attribute", "property") and bool(lines)):
+        lines[i] = re.sub(r":(?= |$)(?=[^`]*(`[^`]*`[^`]*)*$)", " |colon|", lines[i])
 
 
 def setup(app: Sphinx) -> None:
+    app.config.rst_prolog = ".. |colon| unicode:: 0x3A\n   :ltrim:\n"
     app.connect("autodoc-process-docstring", _convert, priority=400)  # Before Napoleon's 500.

@@ -15,9 +15,12 @@ class Layout:
     Several states may share a cell, as in Taxi. A cell that no state has is a wall.
     """
 
-    shape: tuple[int, int]  # rows, columns
-    cells: np.ndarray  # (S, 2): row and column, or -1, -1 for a state that is off the grid
-    moves: np.ndarray  # (A, 2): the step in row and column that an action intends, or 0, 0
+    shape: tuple[int, int]
+    """The numbers of rows and of columns."""
+    cells: np.ndarray
+    """(S, 2): each state's row and column, or -1, -1 for a state that is off the grid."""
+    moves: np.ndarray
+    """(A, 2): the step in row and column that an action intends, or 0, 0."""
 
     def __post_init__(self) -> None:
         rows, columns = map(int, self.shape)
