@@ -94,6 +94,9 @@ class UCBQ(Agent):
     def chances(self, s: int, out: np.ndarray, h: int) -> None:
         self.q.chances(h * self.n_states + s, out)
 
+    def greedy(self, s: int, h: int) -> int:
+        return self.q.best(h * self.n_states + s)
+
     def q_value(self, s: int, a: int, h: int) -> float:
         return self.q.get(h * self.n_states + s, a)
 

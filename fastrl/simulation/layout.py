@@ -10,7 +10,6 @@ from fastrl_kernels.engine.state import CONTROL, Lane, LaneMemory
 
 _CACHE_LINE = 64
 _INITIAL_PARTS = 3  # A lane's run, rng and agent are copied for each run. The rest is scratch.
-_NO_ARRAYS = shared(np.zeros((0, 3), np.int64))
 
 
 class StateLayout:
@@ -54,7 +53,7 @@ class StateLayout:
             np.ndarray(array.shape, array.dtype, initial, self._offsets[key])[...] = array
         control = records(1, CONTROL)
         control["lanes"] = lanes
-        whole = LaneMemory(memory, shared(initial), self.stride, control, _NO_ARRAYS)
+        whole = LaneMemory(memory, shared(initial), self.stride, control)
         return _placed(self._lane, memory, self._offsets), whole
 
     def by_state(self, n_states: int) -> np.ndarray:

@@ -33,7 +33,7 @@ _IN_USE: set[Hashable] = set()  # of which these have their specialised loop.
 
 
 class Shape(NamedTuple):
-    """What a specialised loop assumes. All but the first are flags of the `Adapter`."""
+    """What a specialised loop assumes. The middle three are flags of the `Adapter`."""
 
     n_actions: int  # Or -1 for any.
     all_allowed: bool
@@ -78,7 +78,10 @@ class Loops:
         self._uncounted = 0
         if key in _IN_USE or before < LOAD_AFTER <= steps or steps >= COMPILE_AFTER:
             lane, memory = self._as_specialised(lane, memory)
-            loop, args = _loop_for(StateLayout(lane), lane), (self._env, config, lane, memory, out)
+            loop, args = (
+                _loop_for(StateLayout(lane), lane, self._is_large),
+                (self._env, config, lane, memory, out),
+            )
             if steps >= COMPILE_AFTER or not missing_from_cache(loop, args):
                 self._special = loop
                 _IN_USE.add(key)
@@ -96,13 +99,15 @@ class Loops:
 
     def _as_specialised(self, lane: Lane, memory: LaneMemory) -> Any:
         flags = self._shape._asdict()
+        by_state = (
+            self._layout.by_state(len(lane.agent.allowed)) if flags.pop("prefetches") else None
+        )
         agent = specialised(lane.agent, flags.pop("n_actions"), **flags)
-        by_state = self._layout.by_state(len(agent.allowed))
         return lane._replace(agent=agent), memory._replace(by_state=by_state)
 
 
-def _loop_for(layout: StateLayout, lane: Lane) -> Loop:
-    if (loop := _LOOPS.get(key := layout.type_key)) is None:
+def _loop_for(layout: StateLayout, lane: Lane, prefetches: bool = False) -> Loop:
+    if (loop := _LOOPS.get(key := (layout.type_key, prefetches))) is None:
         new = new_generative_loop if lane.sampler else new_loop
         loop = _LOOPS.setdefault(key, new(type_text(key)))
     return loop

@@ -28,7 +28,7 @@ class ExploringQTable(QTable):
         ties: As for `QTable`. A softmax has none.
     """
 
-    static = (*QTable.static, "visit_news", "softmax")
+    static = (*QTable.static, "visit_news")
 
     def __init__(
         self,
@@ -45,7 +45,8 @@ class ExploringQTable(QTable):
         self.explore, self.temperature = float(explore or 0), float(temperature or 0)
         if not (0 <= self.explore <= 1 and 0 <= self.temperature < np.inf):
             raise ValueError("A table needs explore from 0 to 1, and a positive temperature.")
-        self.softmax = self.temperature > 0
+        # Empty unless it is a softmax, so that a specialised loop compiles that choice in.
+        self.softmax = shared(np.zeros(int(self.temperature > 0)))
         self.visits: Any = None
         self.visit_news = HERE if explore_decay else QUIET  # The news that any step must give.
         if explore_decay:
@@ -77,7 +78,7 @@ class ExploringQTable(QTable):
 
     def draw(self, s: int, rng: Random) -> int:
         """Draw an action. One draw gives a uniform action, and also whether to take it."""
-        if self.softmax:
+        if rarely(self.softmax.shape[0] > 0):
             return self._draw_softmax(s, uniform(rng.state))
         if rarely(self.actions.shape[0] > 0):
             other, fraction = wide_product(draw(rng.state), uint64(self.actions[index(s), 0]))
@@ -95,13 +96,13 @@ class ExploringQTable(QTable):
 
     def action(self, s: int) -> int:
         """MIXED, or the one action that `act` can give."""
-        mixed = self.explore > 0 or self.softmax or (self.redraws and self.is_tied(s))
+        mixed = self.explore > 0 or self.temperature > 0 or (self.redraws and self.is_tied(s))
         return MIXED if mixed else self.best(s)
 
     def chances(self, s: int, out: np.ndarray) -> None:
         """Write the probability that `act` gives each action."""
         q, maximum, total = self.q, self.maxima[index(s)], 0.0
-        softmax, explore = self.softmax, self.explore
+        softmax, explore = self.temperature > 0, self.explore
         if self.visits is not None:
             explore = self.visits[index(s)].explore
         for a in range(q.shape[1]):
@@ -116,12 +117,12 @@ class ExploringQTable(QTable):
     def write(self, s: int, a: int, x: float, rng: Random) -> int:
         """Set Q(s, a). The news is HERE if the probabilities in `s` may have changed."""
         news = self._write_greedy(s, a, x, rng)
-        return HERE if self.softmax else news | self.visit_news
+        return HERE if self.softmax.shape[0] else news | self.visit_news
 
     def refresh(self, s: int, rng: Random) -> int:
         """As for `QTable`. Any change of a value moves a softmax."""
         news = self._refresh_greedy(s, rng)
-        return HERE if self.softmax else news | self.visit_news
+        return HERE if self.softmax.shape[0] else news | self.visit_news
 
     @not_inlined
     def _draw_softmax(self, s: int, u: float) -> int:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastrl_kernels.compiler.intrinsics import index
+from fastrl_kernels.compiler.intrinsics import index, rarely
 from fastrl_kernels.compiler.objects import Component
 from fastrl_kernels.hooks import FOREVER
 
@@ -12,11 +12,11 @@ class StepSize(Component):
 
     def __init__(self, shape: tuple[int, ...], alpha: float | None, decay: float | None) -> None:
         self.alpha, self.decay = float(alpha or 0), float(decay or 0)
-        self.updates = np.zeros(shape) if decay else None
+        self.updates = np.zeros(shape if decay else (0, 0))
 
     def next(self, s: int, a: int) -> float:
         """Count an update of the pair, and give its step size."""
-        if self.updates is not None:
+        if rarely(self.updates.shape[0] > 0):
             self.updates[index(s), index(a)] = n = self.updates[index(s), index(a)] + 1
             return 1 / n if self.decay == 1 else n**-self.decay
         return self.alpha

@@ -27,8 +27,8 @@ class Adapter(Component):
     `act`, `observe` and `absorb` take a state and its stage. The others take a row of the policy,
     which is h S + s if `by_stage` and otherwise s. A `stationary` agent ignores the stage.
     `counts_stages` and `noisy` describe the run, so that a loop that needs neither pays nothing.
-    The loop for long jobs also has `all_allowed`, `may_end`, `one_outcome` and `prefetches` set to
-    suit the MDP. They never change a run.
+    The loop for long jobs also has `all_allowed`, `may_end` and `one_outcome` set to suit the MDP.
+    They never change a run.
 
     `has_<hook>` says whether the agent defines a hook. If `verifies` is true, each action is
     compared with the stated policy; None compiles that away. `key` labels the agent's errors.
@@ -37,7 +37,7 @@ class Adapter(Component):
     static = (
         *(f"has_{hook}" for hook in HOOKS),
         *("key", "any_news", "by_stage", "stationary", "counts_stages", "noisy"),
-        *("all_allowed", "may_end", "one_outcome", "prefetches"),
+        *("all_allowed", "may_end", "one_outcome"),
     )
     has_act: bool
     has_action: bool
@@ -64,12 +64,7 @@ class Adapter(Component):
         self.agent, self.key, self.verifies = agent, key, verifies
         self.stationary, self.by_stage = stationary, task.has_stages or not stationary
         self.counts_stages, self.noisy = task.criterion == "finite_horizon", task.noise > 0
-        self.all_allowed, self.may_end, self.one_outcome, self.prefetches = (
-            False,
-            True,
-            False,
-            False,
-        )
+        self.all_allowed, self.may_end, self.one_outcome = False, True, False
         self.allowed = shared(task.allowed[: task.states_per_stage])
         self.scratch = np.zeros(task.n_actions)
         self.any_news = ANYWHERE | TURNED * ("room" in hooks)

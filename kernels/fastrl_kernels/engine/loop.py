@@ -37,7 +37,7 @@ from fastrl_kernels.engine.state import (
     Output,
     RunConfig,
 )
-from fastrl_kernels.engine.stepping import next_episode, step_in_phases, step_lanes
+from fastrl_kernels.engine.stepping import next_episode, step_lanes
 from fastrl_kernels.leaping.attempt import attempt_leap, kernels_missing, next_attempt
 from fastrl_kernels.random.rng import seed_stream
 from fastrl_kernels.scoring.policy import read_rooms
@@ -78,10 +78,7 @@ def advance(
     first, control, stride, offset = handle(first_lane), memory.control[0], memory.stride, 0
     while control.lanes:
         end = control.lanes * stride
-        if first.agent.prefetches:
-            offset = step_in_phases(env, config, first, out, memory.by_state, stride, end)
-        else:
-            offset = step_lanes(env, config, first, out, offset, stride, end)
+        offset = step_lanes(env, config, first, out, memory.by_state, offset, stride, end)
         lane = shifted(first, offset)
         if lane.run[0].status != RUNNING:
             if control.started == out.seeds.size:

@@ -138,7 +138,8 @@ class LaneMemory(NamedTuple):
     control: np.ndarray  # (1,) CONTROL
     # (arrays, 3) int64: of each of the agent's arrays that has a row for each state, its offset in
     # the lane and its strides for a state and for an action. The last is 0 if it has one axis.
-    by_state: np.ndarray
+    # It is None unless they are to be fetched ahead.
+    by_state: np.ndarray | None = None
 
 
 class Curves(NamedTuple):

@@ -29,13 +29,22 @@ def next_episode(env: EnvTables, agent: Any, run: Any, rng: np.ndarray) -> int:
 
 @noalloc_kernel
 def step_lanes(
-    env: EnvTables, config: RunConfig, first: Lane, out: Output, offset: int, stride: int, end: int
+    env: EnvTables,
+    config: RunConfig,
+    first: Lane,
+    out: Output,
+    by_state: np.ndarray | None,
+    offset: int,
+    stride: int,
+    end: int,
 ) -> int:
     """Act, sample, learn and tally, a step for each lane, until one pauses. Gives its offset.
 
     Anything rarer than the end of an episode is left to the caller, by setting `run.pause`. That
     includes planning, which is slow and so is taken off the work budget.
     """
+    if by_state is not None:
+        return _step_in_phases(env, config, first, out, by_state, stride, end)
     while True:
         lane = shifted(first, offset)
         if rarely(lane.run[0].steps >= lane.run[0].pause):
@@ -45,7 +54,7 @@ def step_lanes(
 
 
 @noalloc_kernel
-def step_in_phases(
+def _step_in_phases(
     env: EnvTables,
     config: RunConfig,
     first: Lane,
