@@ -44,7 +44,7 @@ def fastrl(*words):
 
 
 @pytest.mark.parametrize(
-    "command", [c.name or c.callback.__name__ for c in app.registered_commands]
+    "command", [c.name or c.callback.__name__.replace("_", "-") for c in app.registered_commands]
 )
 def test_each_command_has_help(command):
     assert "Usage" in fastrl(command, "--help")

@@ -183,7 +183,7 @@ def outcomes(name, leap, seeds, m=10_000):
     simulation = cell(mdp, agent, 0.005, steps=60_000, leap=leap)
     out = new_output(np.array(seeds), mdp.n_states, q=mdp.allowed.size)
     out = simulation.engine().run(out)[0]
-    totals = [out.runs[name] for name in ("reward", "regret", "mistakes", "episodes")]
+    totals = [out.mistakes, *(out.runs[name] for name in ("reward", "regret", "episodes"))]
     return np.column_stack([*totals, out.q[:, :4]]).round(6), out.runs["leaped"].mean() / 60_000
 
 

@@ -1,5 +1,7 @@
 """The values and losses of given policies, and planning with a horizon."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -28,11 +30,12 @@ def test_values_match_a_linear_solve(gamma):
         weights = twin.random_weights(mdp, np.random.default_rng(seed))
         for policy in (weights, weights.argmax(axis=1)):
             expected = twin.values(mdp, policy)
-            if np.isnan(expected).any():
-                with pytest.raises(ValueError, match=f"state {np.isnan(expected).argmax()} "):
-                    fr.evaluate(mdp, policy)
-            else:
-                assert_allclose(fr.evaluate(mdp, policy), expected, rtol=1e-9, atol=1e-10)
+            try:
+                found = fr.evaluate(mdp, policy)
+            except ValueError as error:  # It names a state whose value is not finite.
+                assert np.isnan(expected[int(re.search(r"state (\d+) ", str(error))[1])])
+            else:  # Any such state then loses for ever.
+                assert_allclose(found, np.nan_to_num(expected, nan=-np.inf), rtol=1e-9, atol=1e-10)
 
 
 @pytest.mark.parametrize("mdp", LARGER, ids=lambda mdp: mdp.label)

@@ -44,8 +44,10 @@ class DoubleQ(Exploring):
         alpha = 1 / self.n[coin, s, a] ** self.decay if self.decay else self.alpha
         best = self.stream.argmax(mine[s2])
         target = r if done else r + self.gamma * other[s2, best]
-        mine[s, a] += alpha * (target - mine[s, a])
-        self.stream.argmax(mine[s])
+        old = mine[s, a]
+        mine[s, a] += alpha * (target - old)
+        if mine[s, a] != old:
+            self.stream.argmax(mine[s])
         self.write(s, a, (mine[s, a] + other[s, a]) / 2)
 
 
