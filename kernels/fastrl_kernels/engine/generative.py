@@ -77,6 +77,7 @@ class Sampler(NamedTuple):
     counts: np.ndarray  # (most outcomes,) int64: the samples that are left in the batch
     rewards: np.ndarray  # (most outcomes,) float64: their mean rewards
     taken: np.ndarray  # (most outcomes,) int64: the part of a batch that comes before a cut
+    taken_rewards: np.ndarray  # (most outcomes,) float64
     scratch: np.ndarray  # (2, most outcomes) int64
     cut_rng: np.ndarray  # (4,) uint64
 
@@ -102,6 +103,7 @@ def new_sampler(
         counts=np.zeros(most_outcomes, np.int64),
         rewards=np.zeros(most_outcomes),
         taken=np.zeros(most_outcomes, np.int64),
+        taken_rewards=np.zeros(most_outcomes),
         scratch=np.zeros((2, most_outcomes), np.int64),
         cut_rng=np.zeros(4, np.uint64),
     )
@@ -170,7 +172,8 @@ def advance(
         if begins or not (ends or steps >= due):
             # A checkpoint that does not look at the agent needs no cut.
             last_step = min(due, config.steps) if out.snapshots.place.shape[0] else config.steps
-            work = _meet_requests(env, whole_lane, lane, out, last_step, control.work_budget)
+            limits = last_step, config.steps, control.work_budget
+            work = _meet_requests(env, whole_lane, lane, out, *limits)
             control.work_budget -= work
             control.stepped += work * (request.n == 1)
         elif steps >= due or ends_early(config, run, out):
@@ -196,7 +199,13 @@ def _begin(lane: Lane, out: Output, row: int) -> None:
 
 @noalloc_kernel
 def _meet_requests(
-    env: EnvTables, whole_lane: Lane, lane: Lane, out: Output, last_step: int, budget: int
+    env: EnvTables,
+    whole_lane: Lane,
+    lane: Lane,
+    out: Output,
+    last_step: int,
+    run_end: int,
+    budget: int,
 ) -> int:
     """Sample until the last step, the agent's stop or the end of the work budget. Gives the work.
 
@@ -220,7 +229,7 @@ def _meet_requests(
             return work
         if rarely(n > 1 or watched):
             request.next, request.n = i, n
-            count, cost = _sample_one_pair(env, lane, out, steps, last_step, budget)
+            count, cost = _sample_one_pair(env, lane, out, steps, last_step, run_end, budget)
             i, steps, work = request.next, steps + count, work + cost
         else:
             count = min(end - i, last_step - steps)
@@ -253,14 +262,15 @@ def _deliver(columns: Any, agent: Any, pair: Any, outcome: Any, rng: np.ndarray)
 
 @noalloc_kernel
 def _sample_one_pair(
-    env: EnvTables, lane: Lane, out: Output, steps: int, last_step: int, budget: int
+    env: EnvTables, lane: Lane, out: Output, steps: int, last_step: int, run_end: int, budget: int
 ) -> tuple[int, int]:
     """Go on with the request's next pair. Gives the samples, and the work."""
     run, sampler, mdp = lane.run[0], lane.sampler, env.outcomes
     request = sampler.request[0]
     pair, n = sampler.pairs[request.next], min(request.n - request.given, last_step - steps)
     if sampler.batches and request.n > pair.width:
-        _sample_batch(env, lane, pair, n)
+        fitting = request.given + (run_end - steps) if sampler.counts_steps else LIMIT
+        _sample_batch(env, lane, pair, n, min(request.n, fitting))
         work = _OUTCOME_WORK * index(pair.width)
     else:
         n = work = min(n, budget)
@@ -283,28 +293,44 @@ def _sample_one_pair(
 
 
 @inline_kernel
-def _sample_batch(env: EnvTables, lane: Lane, pair: Any, n: int) -> None:
-    """Give the agent the next n samples of the pair's batch, which is drawn when it begins."""
-    sampler, mdp, cut_rng = lane.sampler, env.outcomes, lane.sampler.cut_rng
+def _sample_batch(env: EnvTables, lane: Lane, pair: Any, n: int, size: int) -> None:
+    """Give the agent the next n samples of the pair's batch, which is drawn when it begins.
+
+    Only its first `size` fit in the run. They are chosen first, so that no checkpoint affects them.
+    """
+    sampler, mdp = lane.sampler, env.outcomes
     request, begin, end = sampler.request[0], int64(pair.first), int64(pair.first) + pair.width
-    counts, rewards, taken = sampler.counts[: end - begin], sampler.rewards, sampler.taken
-    noise = env.noise[pair.column] if lane.agent.noisy else 0.0
+    counts, rewards = sampler.counts[: end - begin], sampler.rewards
+    noise, is_last = env.noise[pair.column] if lane.agent.noisy else 0.0, size < request.n
     if request.given == 0:
         multinomial(request.n, mdp.probability[begin:end], rewards, counts, lane.rng)
         for i in range(counts.size):
             rewards[i] = mdp.reward[begin + i]
             if noise and counts[i]:
                 rewards[i] += noise * normal(lane.rng) / np.sqrt(counts[i])
-    is_cut = request.given + n < request.n
-    if is_cut:
-        seed_stream(cut_rng, int64(lane.rng[0] >> uint64(1)) ^ request.given)
-        hypergeometric(n, counts, sampler.scratch, taken, cut_rng)
+        if is_last:
+            _cut(lane, counts, size, noise, request.given)
+            for i in range(counts.size):
+                counts[i], rewards[i] = sampler.taken[i], sampler.taken_rewards[i]
+    if request.given + n < size:
+        _cut(lane, counts, n, noise, request.given ^ (size * is_last))
+        counts, rewards = sampler.taken[: end - begin], sampler.taken_rewards
     for i in range(counts.size):
-        count, r = taken[i] if is_cut else counts[i], rewards[i]
+        if counts[i]:
+            s2, done = mdp.next_state[begin + i], mdp.done[begin + i]
+            lane.agent.receive(pair, rewards[i], s2, done, counts[i])
+
+
+@noalloc_kernel
+def _cut(lane: Lane, counts: np.ndarray, n: int, noise: float, place: int) -> None:
+    """Move n of a batch's samples to `taken`. Each cut of a batch must have its own `place`."""
+    sampler, rng, rewards = lane.sampler, lane.sampler.cut_rng, lane.sampler.rewards
+    seed_stream(rng, int64(lane.rng[0] >> uint64(1)) ^ place)
+    hypergeometric(n, counts, sampler.scratch, sampler.taken, rng)
+    for i in range(counts.size):
+        count, mean = sampler.taken[i], rewards[i]
         rest = counts[i] - count
         if noise and count and rest:  # The mean of a part, given that of the whole.
-            shift = noise * normal(cut_rng) * np.sqrt(rest / counts[i] / count)
-            r, rewards[i] = r + shift, r - shift * count / rest
-        counts[i] = rest
-        if count:
-            lane.agent.receive(pair, r, mdp.next_state[begin + i], mdp.done[begin + i], count)
+            shift = noise * normal(rng) * np.sqrt(rest / counts[i] / count)
+            mean, rewards[i] = mean + shift, mean - shift * count / rest
+        counts[i], sampler.taken_rewards[i] = rest, mean
