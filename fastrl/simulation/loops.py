@@ -20,7 +20,7 @@ from fastrl_kernels.engine.loop import new_loop
 from fastrl_kernels.engine.state import EnvTables, Lane, LaneMemory, Output, RunConfig
 
 LARGE_BYTES = 2**21  # Tables above this size miss the processor's nearer caches.
-MOST_WEIGHT = 16  # Below, a step counts once more for each 4 MB of tables, since it gains more.
+MOST_WEIGHT = 64  # Below, a step counts once more for each 2 MB of tables, since it gains more.
 MOST_ACTIONS = 16  # Longer rows gain nothing from a known length.
 # An engine's steps before it asks for the specialised loop. A process's steps on one shape before
 # it looks for that loop in the cache, and before it compiles it: about 0.1 s and 10 s of work.
@@ -50,7 +50,7 @@ class Loops:
         self.general = _loop_for(layout, lane)
         size = env.slots.nbytes + env.pairs.nbytes + layout.lanes * layout.initial_size
         self._is_large, self._uncounted = size > LARGE_BYTES, 0
-        self._weight = min(1 + size // 2**22, MOST_WEIGHT)
+        self._weight = min(1 + size // LARGE_BYTES, MOST_WEIGHT)
         self._special: Loop | None = None
 
     def bound(self, config: RunConfig, lane: Lane, memory: LaneMemory) -> Callable[[Output], int]:

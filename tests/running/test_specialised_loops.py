@@ -24,7 +24,7 @@ def compare(monkeypatch, mdp, agent, after, large, **given):
     assert not loops._IN_USE
     monkeypatch.setattr(loops, "ASK_AFTER", after)
     monkeypatch.setattr(loops, "COMPILE_AFTER", after)
-    monkeypatch.setattr(loops, "LARGE_BYTES", 0 if large else 2**60)
+    monkeypatch.setattr(loops, "LARGE_BYTES", 1 if large else 2**60)
     assert_same(fr.run(mdp, agent, n_jobs=1, **given), general)
     ((_, shape),) = loops._IN_USE
     return shape

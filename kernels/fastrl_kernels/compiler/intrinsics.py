@@ -65,20 +65,9 @@ def _lower_pick(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     a, b = (
         context.cast(builder, args[i], signature.args[i], signature.return_type) for i in (1, 2)
     )
-    if isinstance(signature.return_type, types.Float):
-        return _blend(builder, args[0], a, b)
     chosen = builder.select(args[0], a, b)
     chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
     return chosen
-
-
-def _blend(builder: Any, condition: Any, a: Any, b: Any) -> Any:
-    """LLVM would choose between floats by a branch. An empty `asm` hides that this is a choice."""
-    word = ir.IntType(64 if isinstance(a.type, ir.DoubleType) else 32)
-    hidden = ir.FunctionType(word, [word])
-    mask = builder.asm(hidden, "", "=r,0", [builder.sext(condition, word)], False)
-    x, y = builder.bitcast(a, word), builder.bitcast(b, word)
-    return builder.bitcast(builder.xor(y, builder.and_(builder.xor(x, y), mask)), a.type)
 
 
 def copy_bytes(target: np.ndarray, to: int, source: np.ndarray, start: int, size: int) -> None:

@@ -45,12 +45,15 @@ def step_lanes(
     """
     if by_state is not None:
         return _step_in_phases(env, config, first, out, by_state, stride, end)
+    tables = _tables(env, first)
     while True:
         lane = shifted(first, offset)
-        if rarely(lane.run[0].steps >= lane.run[0].pause):
+        run, rng = lane.run[0], lane.rng
+        if rarely(run.steps >= run.pause):
             return offset
         offset = offset + stride if offset + stride < end else 0
-        _complete(env, config, lane, out, _choose(env, lane))
+        chosen = _choose(env, tables, lane.agent, run, rng)
+        _complete(env, tables, config, lane, run, rng, out, chosen)
 
 
 @noalloc_kernel
@@ -68,6 +71,7 @@ def _step_in_phases(
     Each phase asks for the memory that the next one needs, for all lanes, so that they wait for it
     together. A run takes the same steps as it would there.
     """
+    tables = _tables(env, first)
     row_bytes = first.agent.allowed.shape[1] * env.pairs.itemsize
     while True:
         for offset in range(0, end, stride):
@@ -77,7 +81,8 @@ def _step_in_phases(
         for offset in range(0, end, stride):
             lane = shifted(first, offset)
             run = lane.run[0]
-            s, run.action, run.slot, run.fraction, run.step_regret = _choose(env, lane)
+            chosen = _choose(env, tables, lane.agent, run, lane.rng)
+            s, run.action, run.slot, run.fraction, run.step_regret = chosen
             prefetch(env.slots, run.slot * uint64(env.slots.itemsize))
             _prefetch_agent(lane, by_state, s, run.action)
         for offset in range(0, end, stride):
@@ -90,7 +95,7 @@ def _step_in_phases(
             lane = shifted(first, offset)
             run = lane.run[0]
             chosen = run.state, run.action, run.slot, run.fraction, run.step_regret
-            _complete(env, config, lane, out, chosen)
+            _complete(env, tables, config, lane, run, lane.rng, out, chosen)
 
 
 @inline_kernel
@@ -100,30 +105,38 @@ def _prefetch_agent(lane: Lane, by_state: np.ndarray, s: Any, a: Any) -> None:
 
 
 @inline_kernel
-def _choose(env: EnvTables, lane: Lane) -> tuple[Any, ...]:
+def _tables(env: EnvTables, lane: Lane) -> tuple[Any, ...]:
+    """What each step reads. Loading it once saves the compiler from doing so after every store."""
+    return env.pairs, env.slots, uint64(lane.agent.allowed.shape[1])
+
+
+@inline_kernel
+def _choose(env: EnvTables, tables: Any, agent: Any, run: Any, rng: np.ndarray) -> tuple[Any, ...]:
     """The first half of a step: the state, the action, the draw of an outcome, and the regret."""
-    run, agent, rng = lane.run[0], lane.agent, lane.rng
+    pairs, _, n_actions = tables
     s, h = run.state, run.steps - run.began if agent.counts_stages else 0
     a = uint32(agent.act(s, h, rng))
-    row = env.pairs[_pair(agent, s, a) + uint64(h * env.stages.pair_stride)]
+    row = pairs[uint64(s) * n_actions + uint64(a) + uint64(h * env.stages.pair_stride)]
     slot, fraction = draw_slot(row, uint32(1) if agent.one_outcome else row.width, rng)
     return s, a, slot, uint64(0) if agent.one_outcome else fraction, row.regret
 
 
 @inline_kernel
-def _pair(agent: Any, s: Any, a: Any) -> uint64:
-    return uint64(s) * uint64(agent.allowed.shape[1]) + uint64(a)
-
-
-@inline_kernel
 def _complete(
-    env: EnvTables, config: RunConfig, lane: Lane, out: Output, chosen: tuple[Any, ...]
+    env: EnvTables,
+    tables: Any,
+    config: RunConfig,
+    lane: Lane,
+    run: Any,
+    rng: np.ndarray,
+    out: Output,
+    chosen: tuple[Any, ...],
 ) -> None:
     """The second half: tally the outcome, and have the agent learn from it."""
-    run, agent, rng = lane.run[0], lane.agent, lane.rng
+    (_, slots, n_actions), agent = tables, lane.agent
     s, a, slot, fraction, regret = chosen
-    h, pair = run.steps - run.began if agent.counts_stages else 0, _pair(agent, s, a)
-    s2, r, done = outcome_in(env.slots, slot, fraction)
+    h, pair = run.steps - run.began if agent.counts_stages else 0, uint64(s) * n_actions + uint64(a)
+    s2, r, done = outcome_in(slots, slot, fraction)
     done = done and agent.may_end
     if agent.counts_stages:
         stages = env.stages
