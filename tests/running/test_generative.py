@@ -95,6 +95,12 @@ def test_a_run_does_not_depend_on_its_checkpoints_or_budget(n):
     assert (cut.array("visits") == [[3 * n, 2 * n], [2 * n, 2 * n]]).all()
 
 
+def test_checkpoints_do_not_change_a_budget_that_ends_inside_a_request():
+    given = {"agent": Tally(n=10**6), "seeds": 20, "steps": 1_500_000, "keep": "q"}
+    plain, cut = (tally(checkpoints=count, **given) for count in (0, 37))
+    assert_allclose(plain.array("q"), cut.array("q"), rtol=1e-12)
+
+
 @pytest.mark.parametrize("branching", [1, 3, 16, 17])
 def test_a_sweep_of_single_samples_follows_each_pairs_law(branching):
     """Up to 16 outcomes, the pairs are drawn four at a time."""

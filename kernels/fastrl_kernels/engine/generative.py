@@ -322,7 +322,7 @@ def _sample_batch(env: EnvTables, lane: Lane, pair: Any, n: int, size: int) -> N
 
 
 @noalloc_kernel
-def _cut(lane: Lane, counts: np.ndarray, n: int, noise: float, place: int) -> None:
+def _cut(lane: Lane, counts: np.ndarray, n: int, noise: float, place: Any) -> None:
     """Move n of a batch's samples to `taken`. Each cut of a batch must have its own `place`."""
     sampler, rng, rewards = lane.sampler, lane.sampler.cut_rng, lane.sampler.rewards
     seed_stream(rng, int64(lane.rng[0] >> uint64(1)) ^ place)
