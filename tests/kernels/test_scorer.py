@@ -66,7 +66,9 @@ class Wanderer:
             progress["forward_budget"], progress["reverse_budget"] = METHODS[method]
         scorer = self.scorer
         if method not in ("usual", "inverse"):
-            scorer = scorer._replace(inverse=new_inverse(0, 0.0, 1))
+            scorer = scorer._replace(inverse=new_inverse(0, 0.0))
+        if method == "inverse":
+            scorer.inverse.account["credit"] = 2**40
         return kernel.mistake_level(self.mdp.outcomes, scorer, self.action, self.chances, int(s))
 
     def check(self, rounds, method="usual"):

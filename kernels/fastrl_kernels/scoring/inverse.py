@@ -3,6 +3,9 @@
 A change of policy in one state changes one row of I - W, and so its inverse by a matrix of rank
 one (Sherman and Morrison 1950). The inverse affects speed only: a verdict is taken from residuals
 computed afresh.
+
+It loses to iterating where many rows change between verdicts. So it may spend only its credit: a
+share of the work of iterating, and the work that it has saved.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import uint32
 
-from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
+from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel, records
 from fastrl_kernels.scoring.gaps import (
     GapSystem,
     clear_limits,
@@ -19,10 +22,13 @@ from fastrl_kernels.scoring.gaps import (
     verdict,
 )
 
-MOST_STATES = 64  # Or twice that for several epsilons, which need closer bounds more often.
+MOST_STATES = 128
 _LARGEST_GAMMA = 1 - 1e-6  # Above it, rounding would soon spoil the inverse.
 _MOST_UPDATES = 64  # For each state. The inverse is then built again, which clears its rounding.
 _VECTOR_WORK = 8  # Entries of a dense row that cost as much as one edge.
+_SHARE = 16  # One part in this of the work of iterating goes to the credit.
+# `usual_work` is a running mean of what iterating costs a verdict.
+_ACCOUNT = np.dtype([(name, "i8") for name in ("updates_left", "n_stale", "credit", "usual_work")])
 
 
 class Inverse(NamedTuple):
@@ -30,49 +36,86 @@ class Inverse(NamedTuple):
 
     columns: np.ndarray  # (S, S): its transpose
     stale: np.ndarray  # (S,) bool: the rows of W that have changed since
-    updates_left: np.ndarray  # (1,) int64
+    account: np.ndarray  # (1,) _ACCOUNT
 
 
-def new_inverse(n_states: int, gamma: float, n_epsilons: int) -> Inverse:
+def new_inverse(n_states: int, gamma: float) -> Inverse:
     """Allocate one."""
-    is_small = n_states <= MOST_STATES * min(n_epsilons, 2)
-    size = n_states if is_small and gamma <= _LARGEST_GAMMA else 0
-    return Inverse(np.zeros((size, size)), np.zeros(size, bool), np.zeros(1, np.int64))
+    size = n_states if n_states <= MOST_STATES and gamma <= _LARGEST_GAMMA else 0
+    return Inverse(np.zeros((size, size)), np.zeros(size, bool), records(1, _ACCOUNT))
+
+
+@inline_kernel
+def reset_inverse(inverse: Inverse) -> None:
+    """Begin a new run."""
+    account = inverse.account[0]
+    account.updates_left = account.credit = account.usual_work = 0
+
+
+@inline_kernel
+def mark_stale(inverse: Inverse, s: Any) -> None:
+    """Note that row `s` of W has changed."""
+    if inverse.stale.size and not inverse.stale[s]:
+        inverse.stale[s] = True
+        inverse.account[0].n_stale += 1
+
+
+@inline_kernel
+def is_affordable(inverse: Inverse) -> bool:
+    """Whether its credit covers bringing it up to date."""
+    account = inverse.account[0]
+    return inverse.stale.size > 0 and account.credit > account.n_stale * _update_work(inverse)
+
+
+@inline_kernel
+def note_iterating(inverse: Inverse, work: int) -> None:
+    """Take note of a verdict that was reached without it."""
+    account = inverse.account[0]
+    account.credit += work // _SHARE
+    account.usual_work += (work - account.usual_work) // _SHARE
+
+
+@inline_kernel
+def _update_work(inverse: Inverse) -> int:
+    return inverse.stale.size * (inverse.stale.size // _VECTOR_WORK + 8)
 
 
 @noalloc_kernel
 def correct(system: GapSystem, inverse: Inverse, s: Any) -> tuple[int, int]:
     """Solve for the gaps. Returns the verdict on `s`, and the work done."""
-    columns, estimate, size, dense_rows = inverse.columns, system.estimate, len(inverse.stale), 0
-    if inverse.updates_left[0] <= 0:  # Begin from W = 0.
-        inverse.updates_left[0] = _MOST_UPDATES * size
+    columns, estimate, size, updates = inverse.columns, system.estimate, len(inverse.stale), 0
+    account = inverse.account[0]
+    if account.updates_left <= 0:  # Begin from W = 0.
+        account.updates_left = _MOST_UPDATES * size
         for i in range(size):
             inverse.stale[i] = True
             for j in range(size):
                 columns[i, j] = i == j
     for i in range(size):
         if inverse.stale[i]:
-            dense_rows += _replace_row(system, columns, i)
-            inverse.stale[i] = False
-            inverse.updates_left[0] -= 1
+            _replace_row(system, columns, i)
+            inverse.stale[i], updates = False, updates + 1
+    account.updates_left, account.n_stale = account.updates_left - updates, 0
+    work = updates * _update_work(inverse)
     for i in range(size):
         if system.rows[i].residual != 0:
             _add(estimate, system.rows[i].residual, columns[i])
-            dense_rows += 1
+            work += size // _VECTOR_WORK
     for i in range(size):
         estimate[i] = max(estimate[i], 0.0)
     clear_limits(system.limits[0])
-    work = dense_rows * size // _VECTOR_WORK
     for i in range(size):
         update_residual(system, uint32(i))
         work += 1 + system.rows[i].end - system.rows[i].first
+    most = 2 * size * _update_work(inverse)
+    account.credit = min(account.credit + account.usual_work - work, most)
     return verdict(system, s), work
 
 
 @inline_kernel
-def _replace_row(system: GapSystem, columns: np.ndarray, s: int) -> int:
-    """Take in the present row `s` of W. Returns the number of columns that have changed."""
-    row, pivot, changed = system.rows[s], columns[s], 1
+def _replace_row(system: GapSystem, columns: np.ndarray, s: int) -> None:
+    """Take in the present row `s` of W."""
+    row, pivot = system.rows[s], columns[s]
     scale = 1 / (pivot[s] - row_product(system.edges, row, pivot))
     for i in range(pivot.size):
         pivot[i] *= scale
@@ -80,8 +123,6 @@ def _replace_row(system: GapSystem, columns: np.ndarray, s: int) -> int:
         overlap = columns[j, s] - row_product(system.edges, row, columns[j])
         if j != s and overlap != 0:
             _add(columns[j], -overlap, pivot)
-            changed += 1
-    return changed
 
 
 @inline_kernel

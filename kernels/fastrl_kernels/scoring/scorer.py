@@ -27,7 +27,15 @@ from fastrl_kernels.hooks import MIXED
 from fastrl_kernels.outcomes import Outcomes
 from fastrl_kernels.scoring import gaps, pushing
 from fastrl_kernels.scoring.gaps import UNDECIDED, WITHIN_ROUNDING, GapSystem
-from fastrl_kernels.scoring.inverse import Inverse, correct, new_inverse
+from fastrl_kernels.scoring.inverse import (
+    Inverse,
+    correct,
+    is_affordable,
+    mark_stale,
+    new_inverse,
+    note_iterating,
+    reset_inverse,
+)
 from fastrl_kernels.scoring.pushing import PENDING, VISIT_WORK, push_forward, push_reverse
 from fastrl_kernels.scoring.refining import DIRECTIONS, refine
 
@@ -75,7 +83,7 @@ def new_scorer(outcomes: Outcomes, gap: np.ndarray, gamma: float, thresholds: np
         gap=gap,
         gamma=float(gamma),
         system=gaps.new_gap_system(n_states, n_edges, thresholds),
-        inverse=new_inverse(n_states, gamma, thresholds.shape[1]),
+        inverse=new_inverse(n_states, gamma),
         progress=records(1, PROGRESS),
         pending=records(1, PENDING),
         lists=np.zeros((5, n_states), uint32),
@@ -139,7 +147,7 @@ def _update_rows(
         system.limits[0].threshold = threshold
         gaps.clear_limits(system.limits[0])
         pushing.clear_queue(scorer.pending[0])
-        scorer.inverse.updates_left[0] = 0
+        reset_inverse(scorer.inverse)
         for i in range(action.size):
             lists[CHANGED, i] = i
         progress.started, progress.changes = 1, action.size
@@ -148,8 +156,7 @@ def _update_rows(
         s = lists[CHANGED, i]
         gaps.write_row(system, outcomes, scorer.gamma, scorer.gap, action[s], probs, scratch, s)
         gaps.update_residual(system, s)
-        if scorer.inverse.stale.size:
-            scorer.inverse.stale[s] = True
+        mark_stale(scorer.inverse, s)
         pushing.enqueue(scorer.pending[0], lists[QUEUED], system.rows[s], s)
     progress.changes = 0
 
@@ -163,7 +170,8 @@ def _decide(scorer: Scorer, s: Any) -> int:
     if found == UNDECIDED:
         found, work = push_forward(system, scorer.scratch, lists, s, progress.forward_budget)
         progress.forward_budget -= work
-    if found == UNDECIDED and scorer.inverse.stale.size:
+    iterating = 0
+    if found == UNDECIDED and is_affordable(scorer.inverse):
         found, work = correct(system, scorer.inverse, s)
         progress.forward_budget = work // 8
     elif found == UNDECIDED:
@@ -171,6 +179,7 @@ def _decide(scorer: Scorer, s: Any) -> int:
             system, pending, lists[QUEUED], lists[0], s, progress.reverse_budget
         )
         progress.forward_budget, progress.reverse_budget = work // 2, progress.reverse_budget - work
+        iterating = work
     if found == UNDECIDED:
         found, passes = refine(system, scorer.directions, lists, scorer.gamma, s)
         pushing.clear_queue(pending)
@@ -178,4 +187,7 @@ def _decide(scorer: Scorer, s: Any) -> int:
         for row in system.rows:
             row.queued, work = False, work + VISIT_WORK + row.end - row.first
         progress.forward_budget = progress.reverse_budget = passes * work // 2
+        iterating += passes * work
+    if iterating:
+        note_iterating(scorer.inverse, iterating)
     return found
