@@ -104,7 +104,7 @@ def findings() -> Iterator[Finding]:
         ours="Each agent takes the parameters of a small grid that earn most on seeds 0 to 39, and "
         "is then run on seeds 100 to 299.",
         notes=[
-            "We could not open the paper's tables. The stars are the totals of a public "
+            "The paper's own tables were not used. The stars are the totals of a public "
             "replication, at settings that it credits to the paper."
         ],
         claims=claims,
