@@ -112,6 +112,7 @@ def test_episodes_under_a_horizon(kind):
 
 
 @pytest.mark.parametrize("kind", [*CORE, *filter(criterion_for, fr.agents.AGENTS.values())])
+@pytest.mark.slow
 def test_the_other_criteria(kind):
     given, ran = criterion_for(kind) or {"horizon": 3}, 0
     settings = Settings.checked(steps=200, epsilon=EPSILON, keep=["policy", "visits"], **given)

@@ -226,6 +226,7 @@ def test_psrl_in_distribution(rule):
     assert least_p_value(rule, rule) > 1e-4
 
 
+@pytest.mark.slow
 def test_psrl_in_distribution_for_the_average_reward():
     assert least_p_value({}, {}, "average") > 1e-4
     assert least_p_value({}, {"prior": 6.0}, "average") < 1e-4

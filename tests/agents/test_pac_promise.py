@@ -117,6 +117,7 @@ def unrolled_river(stages=20):
     return fr.MDP(p, r, 0.9999, start=np.pad(river.start, (0, last + 1 - n)), terminal=[last])
 
 
+@pytest.mark.slow
 def test_a_valid_v_max_narrows_the_bonus_of_ucbvi():
     agents = [fr.agents.UCBVI(scale=0.01), fr.agents.UCBVI(scale=0.01, v_max=6)]
     runs = fr.run(unrolled_river(), agents, seeds=10, episodes=1000, epsilon=0.1).runs

@@ -63,6 +63,7 @@ class ConfinedTwin(twins.QLearning):
 
 
 @pytest.mark.parametrize("seed", range(16))
+@pytest.mark.slow
 def test_confined_q_learning_matches_its_twin(seed):
     mdp = random_mdp(seed)
     envelope, pairs, rule = confinement(mdp.allowed, seed)
@@ -78,6 +79,7 @@ def test_confined_q_learning_matches_its_twin(seed):
 
 @pytest.mark.parametrize("learned", [False, True])
 @pytest.mark.parametrize("kind", [StarMax, QLearning])
+@pytest.mark.slow
 def test_the_contract_holds_in_an_envelope(kind, learned):
     class InAnyTask(kind):
         def fitted(self, task):

@@ -68,6 +68,7 @@ def test_comments_and_unused_globals_do_not_count():
     assert defined(edited)["Fixed"]() == defined()["Fixed"]()
 
 
+@pytest.mark.slow
 def test_a_changed_global_is_compiled_again_and_is_a_new_cell(tmp_path):
     scope, rewards = defined(), []
     agent = scope["Fixed"]()

@@ -36,6 +36,7 @@ def test_a_copy_of_q_learning_gives_the_same_runs(seed):
 
 
 @pytest.mark.parametrize("kind", [CopyOfQLearning, Batches, Boltzmann])
+@pytest.mark.slow
 def test_sound_agents_keep_the_contract(kind):
     fr.check_agent(kind)
 
@@ -59,6 +60,7 @@ def test_the_contract_catches_a_broken_agent(fault, error, words):
 
 
 @pytest.mark.parametrize("judged", [{"horizon": 5}, {"criterion": "average"}])
+@pytest.mark.slow
 def test_the_contract_holds_under_each_criterion(judged):
     fr.check_agent(Batches, **judged)
     with pytest.raises(ContractError, match="changes its policy without saying so"):
