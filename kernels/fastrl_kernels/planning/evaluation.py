@@ -5,12 +5,14 @@ import numpy as np
 from fastrl_kernels.compiler.interrupts import check_interrupt
 from fastrl_kernels.compiler.jit import alloc_kernel, entry, noalloc_kernel
 from fastrl_kernels.outcomes import Outcomes
+from fastrl_kernels.planning.elimination import COLUMNS, NO_SPACE, SOLVED, eliminate
 from fastrl_kernels.planning.graphs import strong_components
-from fastrl_kernels.planning.linear import LinearSystem, eliminate, iterate
+from fastrl_kernels.planning.linear import LinearSystem, iterate
 
 # Nearer to 1 than this, a small residual says little of the error, so elimination is preferred.
 _STIFF_GAMMA = 1 - 1e-5
 _STIFF_BUDGET = 30_000_000
+_MOST_WORDS = 2**29  # Of the scratch for elimination, at 12 bytes each.
 
 Components = tuple[int, np.ndarray, np.ndarray, np.ndarray]  # From `strong_components`.
 
@@ -72,15 +74,19 @@ def _component_system(
     n: int,
     v: np.ndarray,
     component: LinearSystem,
+    places: np.ndarray,
 ) -> float:
     """Write the equations of one component, given the values v of all that it leads to.
 
-    Rows are scaled so that weights and `stop_prob` sum to 1. Returns 0 if all rewards are 0, NaN if
-    the values are not finite, and infinity if they have yet to be solved for.
+    Edges to one state are merged, and rows are scaled so that weights and `stop_prob` sum to 1.
+    Returns 0 if all rewards are 0, NaN if the values are not finite, and infinity if they have yet
+    to be solved for. The first column of `places` is scratch.
     """
     first, target, weight, reward, stop_prob = system
     component.first[0] = size = 0
     total_reward = total_stop_prob = 0.0
+    for i in range(n):
+        places[i, 0] = 0
     for i in range(n):
         s = order[base + i]
         constant, exit_prob, inside, begin = reward[s], stop_prob[s], 0.0, size
@@ -89,10 +95,12 @@ def _component_system(
                 constant += weight[e] * v[target[e]]
                 exit_prob += weight[e]
             else:
-                component.target[size] = position[target[e]] - base
-                component.weight[size] = weight[e]
-                inside += weight[e]
-                size += 1
+                t, inside = np.uint32(position[target[e]] - base), inside + weight[e]
+                if begin <= places[t, 0] < size and component.target[places[t, 0]] == t:
+                    component.weight[places[t, 0]] += weight[e]
+                else:
+                    component.target[size], component.weight[size] = t, weight[e]
+                    places[t, 0], size = size, size + 1
         total = exit_prob + inside if exit_prob + inside > 0.0 else 1.0
         for k in range(begin, size):
             component.weight[k] /= total
@@ -123,26 +131,28 @@ def solve_components(
         return work
     component = empty_system(S, system.first[S])
     x, floats = np.empty(S, np.float64), np.empty(5 * S, np.float64)
-    indices = np.empty(3 * S + 2, np.uint32)
-    column, factor = np.empty(1024, np.uint32), np.empty(1024, np.float64)
+    states = np.empty((S, COLUMNS), np.uint32)
+    words, weights = np.empty(1024, np.uint32), np.empty(1024, np.float64)
     while c < count:
         base, n = bounds[c], bounds[c + 1] - bounds[c]
-        value = _component_system(system, order, position, base, n, v, component)
+        value = _component_system(system, order, position, base, n, v, component, states)
         for i in range(n):
             x[i] = v[order[base + i]] if value == np.inf else value
         sweep_work, sweeps = component.first[n] + 4 * n, zero + 128
-        budget = 2 * sweep_work + (4000 if n <= 32 else 0) + (_STIFF_BUDGET if stiff else 0)
+        budget = 3 * sweep_work + (4000 if n <= 32 else 0) + (_STIFF_BUDGET if stiff else 0)
         while value == np.inf:
-            capacity = min(n * n, budget) // 2 + n
-            if capacity > column.size:
-                column, factor = np.empty(capacity, np.uint32), np.empty(capacity, np.float64)
-            if eliminate(component, n, x, budget, capacity, column, factor, floats, indices):
+            status = eliminate(component, n, x, budget, states, floats, words, weights)
+            if status == SOLVED:
                 break
+            if status == NO_SPACE and words.size < _MOST_WORDS:
+                size = min(max(4 * words.size, 16 * sweep_work), _MOST_WORDS)
+                words, weights = np.empty(size, np.uint32), np.empty(size, np.float64)
+                continue
             left = iterate(component, n, x, residual, sweeps, floats)
             work += (sweeps - left) * sweep_work
             if left >= 0:
                 break
-            budget, sweeps = max(budget, sweeps * sweep_work // 4), 4 * sweeps
+            budget, sweeps = max(budget, sweeps * sweep_work // 2), 4 * sweeps
         for i in range(n):
             v[order[base + i]] = x[i]
         c = _solve_single_states(system, order, bounds, c + 1, count, v)

@@ -1,4 +1,4 @@
-"""Sparse elimination and BiCGSTAB, for x = reward + W x on a strongly connected component."""
+"""The equations x = reward + W x of a strongly connected component, and BiCGSTAB for them."""
 
 from typing import NamedTuple
 
@@ -24,77 +24,6 @@ class LinearSystem(NamedTuple):
     weight: np.ndarray  # (edges,) float64
     reward: np.ndarray  # (states,) float64
     stop_prob: np.ndarray  # (states,) float64
-
-
-@noalloc_kernel
-def eliminate(
-    system: LinearSystem,
-    n: int,
-    x: np.ndarray,
-    budget: int,
-    capacity: int,
-    column: np.ndarray,
-    factor: np.ndarray,
-    floats: np.ndarray,
-    indices: np.ndarray,
-) -> bool:
-    """Solve the first n equations by sparse elimination, or give up after `budget` operations.
-
-    Each pivot is a sum of probabilities, never a difference (Grassmann, Taksar and Heyman,
-    1985), so the answer is accurate however close to 1 gamma is. `column` and `factor` hold
-    up to `capacity` entries of the upper triangle. `floats` (3 n), `indices` (3 n + 2): scratch.
-    """
-    first, target, weight, reward, stop_prob = system
-    begin, mark, touched = indices[: n + 1], indices[n + 1 :], indices[2 * n + 1 :]
-    row, reduced_reward, reduced_stop_prob = floats[:n], floats[n:], floats[2 * n :]
-    for i in range(n):
-        row[i], mark[i] = 0.0, n
-    begin[0] = size = 0
-    for i in range(n):
-        count, lowest, before = 0, i, budget
-        for e in range(first[i], first[i + 1]):
-            j = target[e]
-            touched[count] = j
-            count += mark[j] != i
-            mark[j] = i
-            row[j] += weight[e]
-            lowest = min(lowest, int(j))
-        constant, exit_prob = reward[i], stop_prob[i]
-        for k in range(lowest, i):
-            multiplier = row[k]
-            if multiplier != 0.0:
-                constant += multiplier * reduced_reward[k]
-                exit_prob += multiplier * reduced_stop_prob[k]
-                budget -= int(begin[k + 1] - begin[k])
-                for f in range(begin[k], begin[k + 1]):
-                    j = column[f]
-                    touched[count] = j
-                    count += mark[j] != i
-                    mark[j] = i
-                    row[j] += multiplier * factor[f]
-        budget -= (i - lowest) // 2
-        check_interrupt(before - budget + count)
-        if budget < 0 or size + count > capacity:
-            return False
-        pivot = exit_prob
-        for k in range(count):
-            j = touched[k]
-            if j > i:
-                column[size], factor[size] = j, row[j]
-                pivot += row[j]
-                size += 1
-            row[j] = 0.0
-        begin[i + 1] = size
-        for f in range(begin[i], begin[i + 1]):
-            factor[f] /= pivot
-        reduced_reward[i], reduced_stop_prob[i] = constant / pivot, exit_prob / pivot
-    for k in range(n):
-        i = n - 1 - k
-        value = reduced_reward[i]
-        for f in range(begin[i], begin[i + 1]):
-            value += factor[f] * x[column[f]]
-        x[i] = value
-    return True
 
 
 @noalloc_kernel
