@@ -114,10 +114,10 @@ def test_sweeps_find_the_diameter_of_a_well_connected_mdp(episodic, monkeypatch)
     options = {"allowed": allowed, "start": start, "terminal": terminal, "terminal_values": 0}
     mdp = fr.MDP.from_columns(**columns, gamma=0.9, **options)
     exact = fr.hardness(mdp).diameter
-    monkeypatch.setattr(difficulty, "_FEWEST_SWEPT_STATES", 0)
+    monkeypatch.setattr("fastrl.planning.diameter._FEWEST_SWEPT_STATES", 0)
     slow = fr.envs.jaksch_two_state(delta=1e-4, epsilon=0, gamma=0.9)
     assert fr.hardness(slow).diameter == pytest.approx(1e4)
-    monkeypatch.delattr(difficulty, "_exact_steps")
+    monkeypatch.delattr("fastrl.planning.diameter._solve")
     assert fr.hardness(mdp).diameter == pytest.approx(exact, rel=1e-8)
     assert exact < np.inf
 

@@ -61,3 +61,23 @@ def prove_upper_bound(mdp: Outcomes, u: np.ndarray, sweeps: int) -> bool:
         if proven:
             return True
     return False
+
+
+@entry
+def next_value_spreads(mdp: Outcomes, gamma: float, values: np.ndarray, out: np.ndarray) -> None:
+    """Write each pair's variance of the next value, and its mean of |r| + gamma |that value|.
+
+    `values` is (2, S), and its second row is for outcomes that end the episode. `out` is (2, S, A).
+    """
+    A = out.shape[2]
+    for pair in range(mdp.allowed.size):
+        begin, end = np.uint64(mdp.first[pair]), np.uint64(mdp.first[pair + 1])
+        mean = variance = size = 0.0
+        for e in range(begin, end):
+            x = values[np.uint8(mdp.done[e]), mdp.next_state[e]]
+            mean += mdp.probability[e] * x
+            size += mdp.probability[e] * (abs(mdp.reward[e]) + gamma * abs(x))
+        for e in range(begin, end):
+            x = values[np.uint8(mdp.done[e]), mdp.next_state[e]] - mean
+            variance += mdp.probability[e] * x * x
+        out[0, pair // A, pair % A], out[1, pair // A, pair % A] = variance, size
