@@ -91,8 +91,13 @@ def share(count: Any, n: int, confidence: float = 0.95, *, unknown: Any = 0) -> 
 def order_statistic(samples: ArrayLike, level: float) -> Any:
     """The least sample that a share `level` of the samples do not exceed. It may be infinite."""
     values = _sample(samples)
-    rank = max(math.ceil(round(values.shape[-1] * level, 9)), 1)
+    rank = rank_of(level, values.shape[-1])
     return np.partition(values, rank - 1, axis=-1)[..., rank - 1]
+
+
+def rank_of(level: float, n: int) -> int:
+    """The place of that sample among n, counted from 1."""
+    return max(math.ceil(round(n * level, 9)), 1)
 
 
 def quantile(

@@ -1,5 +1,6 @@
 """A least-squares line through statistics on log-log axes, its intervals, and whether it fits."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -109,15 +110,18 @@ class _Bootstrap:
     """
 
     def __init__(self, bounds: Sequence[np.ndarray], level: float | None, paired: bool) -> None:
+        distinct = [both[: 1 + (both[0] != both[1]).any()] for both in bounds]
+        points = [[(side, side.argsort()) for side in sides] for sides in distinct]
+
         def logs(*picks: np.ndarray, axis: int) -> np.ndarray:
-            rows = []
-            for both, pick in zip(bounds, picks, strict=True):
-                drawn = both[: 1 + (both[0] != both[1]).any(), pick.astype(int, copy=False)]
+            rows, counts = [], [_counts(pick) for pick in picks]
+            for sides, own in zip(points, itertools.cycle(counts)):
+                drawn = np.array([_resampled(*side, own, level) for side in sides])
                 with np.errstate(divide="ignore"):
-                    rows.append(np.log(np.maximum(statistic(drawn, level), 0))[[0, -1]])
+                    rows.append(np.log(np.maximum(drawn, 0))[[0, -1]])
             return np.concatenate(rows).clip(-_LOG_INFINITY, _LOG_INFINITY)
 
-        runs = [both.shape[1] for both in bounds]
+        runs = [both.shape[1] for both in bounds[: 1 if paired else None]]
         self._n = min(runs)
         if self._n > 1:
             self._logs = stats.bootstrap(
@@ -125,7 +129,6 @@ class _Bootstrap:
                 logs,
                 n_resamples=RESAMPLES,
                 batch=max(2**22 // sum(runs), 1),
-                paired=paired,
                 method="percentile",
                 rng=np.random.default_rng(0),
             ).bootstrap_distribution
@@ -141,3 +144,30 @@ class _Bootstrap:
         high = intervals.order_statistic(plus @ most + minus @ least, 1 - tail)
         ends = np.array([low, high])
         return np.where(abs(ends) < _LOG_INFINITY**0.5, ends, np.copysign(math.inf, ends))
+
+
+def _counts(picks: np.ndarray) -> np.ndarray:
+    """How often each resample holds each run, (runs, resamples), from their runs' numbers."""
+    rows = np.atleast_2d(picks).astype(int, copy=False)
+    places = rows * len(rows) + np.arange(len(rows))[:, None]
+    counts = np.bincount(places.ravel(), minlength=rows.size).astype(np.int32)
+    return counts.reshape(rows.shape[::-1])
+
+
+def _resampled(
+    values: np.ndarray, order: np.ndarray, counts: np.ndarray, level: float | None
+) -> np.ndarray:
+    """The `statistic` of each resample.
+
+    A quantile is where the counts, in the `order` of the values, first add up to its rank. That is
+    sought among blocks of runs and then within one, so that no resample is sorted.
+    """
+    n, each = len(values), np.arange(counts.shape[1])
+    if level is None:
+        return intervals.with_infinities(intervals.without_infinities(values) @ counts / n)
+    size, rank = math.isqrt(n - 1) + 1, intervals.rank_of(level, n)
+    order = np.resize(order, (size, size))  # What it repeats comes after the rank.
+    totals = np.cumsum([0 * each, *(counts[block].sum(0, np.int32) for block in order)], axis=0)
+    block = (totals < rank).sum(axis=0) - 1
+    within = totals[block, each] + counts[order[block].T, each].cumsum(axis=0)
+    return values[order[block, (within < rank).sum(axis=0)]]
