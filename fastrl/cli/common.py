@@ -56,6 +56,8 @@ def to_json(content: Any) -> str:
 
 
 def _finite(value: Any) -> Any:
+    if hasattr(value, "ndim") and value.ndim:  # An array, which seldom needs a search.
+        return value.tolist() if (abs(value) < math.inf).all() else _finite(value.tolist())
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

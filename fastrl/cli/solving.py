@@ -48,7 +48,7 @@ def solve(
 
         names = {key: storable(getattr(mdp, key)) for key in ("state_names", "action_names")}
         fields = ["v", "q", "policy"] + ["gain"] * average
-        arrays = {name: getattr(solution, name).tolist() for name in fields}
+        arrays = {name: getattr(solution, name) for name in fields}
         print(common.to_json(facts | names | arrays))
     else:
         print(_table(mdp, columns, policy[:rows], facts))
