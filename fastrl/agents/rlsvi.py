@@ -51,6 +51,7 @@ class RLSVI(Agent):
         self.model = toolkit.StageModel(task)
         self.planner = toolkit.BackwardInduction(task, self.model, self.first, ties=self.ties)
         self.q, self.k = self.planner.q, 0
+        self.noise = np.zeros(self.is_drawn.sum())
         (S, A), H = task.shape, self.floor.size
         B = toolkit.noisy_width(task, toolkit.value_span(task))
         self.c, self.events = self.scale**2 * S * H * B**2 / 2, 2.0 * H * S * A
@@ -69,13 +70,18 @@ class RLSVI(Agent):
 
     @toolkit.not_inlined
     def fit(self, beta: float, rng: toolkit.Random) -> None:
+        first, is_drawn, pairs, noise = self.first, self.is_drawn, self.model.pairs, self.noise
         for h in range(self.floor.size - 1, -1, -1):
-            for s in range(self.first.shape[0]):
-                for a in range(self.first.shape[1]):
-                    if self.is_drawn[s, a]:
-                        pair = self.model.pairs[self.model.row(s, h), a]
-                        total = pair.reward + self.first[s, a] + self.floor[h]
-                        noise = math.sqrt(beta * (pair.count + 1)) * rng.normal()
-                        self.planner.set_reward(s, a, (total + noise) / (pair.count + 1), h)
+            for k in range(noise.size):  # A loop of their own is faster.
+                noise[k] = rng.normal()
+            floor, offset, i = self.floor[h], self.model.row(0, h), 0
+            for s in range(first.shape[0]):
+                for a in range(first.shape[1]):
+                    if is_drawn[s, a]:
+                        pair = pairs[toolkit.index(offset + s), a]
+                        total = pair.reward + first[s, a] + floor
+                        total += math.sqrt(beta * (pair.count + 1)) * noise[i]
+                        i = toolkit.index(i + 1)
+                        self.planner.set_reward(s, a, total / (pair.count + 1), h)
             self.planner.back_up(h)
         self.q.break_ties(rng)

@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastrl.simulation.layout import StateLayout, type_text
-from fastrl_kernels.compiler.jit import missing_from_cache
+from fastrl_kernels.compiler.jit import NOALLOC, entry, missing_from_cache
 from fastrl_kernels.compiler.objects import specialised
-from fastrl_kernels.engine.generative import new_generative_loop
-from fastrl_kernels.engine.loop import new_loop
+from fastrl_kernels.engine import generative, loop
 from fastrl_kernels.engine.state import EnvTables, Lane, LaneMemory, Output, RunConfig
 
 LARGE_BYTES = 2**21  # Tables above this size miss the processor's nearer caches.
@@ -78,12 +77,10 @@ class Loops:
         self._uncounted = 0
         if key in _IN_USE or before < LOAD_AFTER <= steps or steps >= COMPILE_AFTER:
             lane, memory = self._as_specialised(lane, memory)
-            loop, args = (
-                _loop_for(StateLayout(lane), lane, self._is_large),
-                (self._env, config, lane, memory, out),
-            )
-            if steps >= COMPILE_AFTER or not missing_from_cache(loop, args):
-                self._special = loop
+            special = _loop_for(StateLayout(lane), lane, self._is_large)
+            args = self._env, config, lane, memory, out
+            if steps >= COMPILE_AFTER or not missing_from_cache(special, args):
+                self._special = special
                 _IN_USE.add(key)
 
     @cached_property
@@ -107,7 +104,8 @@ class Loops:
 
 
 def _loop_for(layout: StateLayout, lane: Lane, prefetches: bool = False) -> Loop:
-    if (loop := _LOOPS.get(key := (layout.type_key, prefetches))) is None:
-        new = new_generative_loop if lane.sampler else new_loop
-        loop = _LOOPS.setdefault(key, new(type_text(key)))
-    return loop
+    """A loop with a cache of its own, for one type of lane."""
+    if (key := (layout.type_key, prefetches)) not in _LOOPS:
+        advance = generative.advance if lane.sampler else loop.advance
+        _LOOPS.setdefault(key, entry(advance, key=type_text(key), options=NOALLOC))
+    return _LOOPS[key]

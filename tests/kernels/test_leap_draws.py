@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fastrl_kernels.random import distributions
-from fastrl_kernels.random.distributions import MAX_COUNT, binomial, negative_binomial
+from fastrl_kernels.random.binomial import MAX_COUNT, _under_mass, binomial, negative_binomial
 from fastrl_kernels.random.hypergeometric import hypergeometric
 from fastrl_kernels.random.rng import seed_stream
 
@@ -103,8 +102,8 @@ def test_acceptance_agrees_with_exact_masses(n, mean):
             logs.append(logs[-1] + (odds * (n - k) / (k + 1)).ln())
     for k, log in enumerate(logs, low):
         level, where = float(log - logs[mode - low]), (float(n), p, float(mode), float(k - mode))
-        assert distributions._under_mass(level - 1e-10, *where)
-        assert not distributions._under_mass(level + 1e-10, *where)
+        assert _under_mass(level - 1e-10, *where)
+        assert not _under_mass(level + 1e-10, *where)
 
 
 @numba.njit

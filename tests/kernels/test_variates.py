@@ -1,12 +1,13 @@
-"""The laws of the ziggurat's variates and of `rng.dirichlet`."""
+"""The laws of normal and gamma variates, and of `rng.dirichlet`."""
 
 import numba
 import numpy as np
 import pytest
 from scipy import stats
 
-from fastrl_kernels.random import ziggurat
+from fastrl_kernels.random.gamma import gamma
 from fastrl_kernels.random.generator import Random
+from fastrl_kernels.random.normal import normal
 from fastrl_kernels.random.rng import seed_stream
 
 
@@ -15,7 +16,7 @@ def variates(n, shape, weights):
     state, out = np.zeros(4, np.uint64), np.zeros((n, 2 + weights.size))
     seed_stream(state, 0)
     for row in out:
-        row[0], row[1] = ziggurat.normal(state), ziggurat.gamma(shape, state)
+        row[0], row[1] = normal(state), gamma(shape, state)
         Random(state).dirichlet(weights, row[2:])
     return out
 

@@ -1,7 +1,8 @@
-"""Four floats in one register, with `+`, `-` and `*`. With the jit off they are a NumPy array.
+"""Four floats, or four 64-bit words, in one register. With the jit off they are a NumPy array.
 
-Arrays must be flat and contiguous, and indices are never checked. Each lane is rounded as a single
-float would be, so results are the same on every processor.
+Floats have `+`, `-` and `*`. Words have `+`, `^`, `|`, and shifts by a number. Arrays must be flat
+and contiguous, and indices are never checked. Each lane is rounded as a single float would be, so
+results are the same on every processor.
 """
 
 import operator
@@ -15,20 +16,21 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 4
-_REGISTER, _LANE = ir.VectorType(ir.DoubleType(), WIDTH), ir.IntType(32)
+_FLOATS, _WORDS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(64), WIDTH)
 
 
-class _VectorType(types.Type):
-    pass
+class _Vector(types.Type):
+    """Of float64, or else of uint64."""
+
+    def __init__(self, of_floats: bool) -> None:
+        self.of_floats = of_floats
+        super().__init__("float64x4" if of_floats else "uint64x4")
 
 
-@register_model(_VectorType)
+@register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _REGISTER)
-
-
-_VECTOR = _VectorType("float64x4")
+    def __init__(self, manager: Any, kind: _Vector) -> None:
+        super().__init__(manager, kind, _FLOATS if kind.of_floats else _WORDS)
 
 
 def load(array: np.ndarray, i: int) -> Any:
@@ -47,8 +49,8 @@ def gather(array: np.ndarray, indices: np.ndarray, i: int) -> Any:
 
 
 def broadcast(x: float) -> Any:
-    """Four copies."""
-    return np.full(WIDTH, x)
+    """Four copies: floats of a float, and words of an integer."""
+    return np.full(WIDTH, x, np.float64 if isinstance(x, float) else np.uint64)
 
 
 def minimum(x: Any, y: Any) -> Any:
@@ -66,13 +68,24 @@ def sqrt(x: Any) -> Any:
     return np.sqrt(x)
 
 
-def define(
-    function: Any, kinds: tuple[Any, ...], emit: Callable[..., Any], result: Any = _VECTOR
-) -> None:
-    """Compile `function` as `emit(builder, *arguments)`, where an array is its data's address."""
+def count_above(total: Any, x: Any, y: Any) -> Any:
+    """`total`, plus 1 in each lane where the word x is above y as a signed number."""
+    return total + (x.view(np.int64) > y.view(np.int64))
 
-    def typer(*given: Any) -> Any:
-        return result if all(map(isinstance, given, kinds)) else None
+
+def _define(function: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> None:
+    """Compile `function` as `emit(builder, *arguments)`, where an array is its data's address.
+
+    It gives a vector of what its first argument holds.
+    """
+
+    def typer(first: Any, *others: Any) -> Any:
+        if not all(map(isinstance, (first, *others), kinds)):
+            return None
+        if isinstance(first, _Vector):
+            return first
+        of_floats = isinstance(getattr(first, "dtype", first), types.Float)
+        return types.none if function is store else _Vector(of_floats)
 
     typers = lambda a: typer(a), lambda a, b: typer(a, b), lambda a, b, c: typer(a, b, c)
     type_callable(function)(lambda context: typers[len(kinds) - 1])
@@ -86,17 +99,18 @@ def define(
             for kind, x in zip(signature.args, args, strict=True)
         ]
         value = emit(builder, *values)
-        return context.get_dummy_value() if result == types.none else value
+        return context.get_dummy_value() if function is store else value
 
 
 def _address(builder: Any, data: Any, i: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [i]), _REGISTER.as_pointer())
+    vector = ir.VectorType(data.type.pointee, WIDTH)
+    return builder.bitcast(builder.gep(data, [i]), vector.as_pointer())
 
 
 def _of_lanes(builder: Any, lanes: list[Any]) -> Any:
-    vector = _REGISTER(ir.Undefined)
+    vector = ir.VectorType(lanes[0].type, WIDTH)(ir.Undefined)
     for k, x in enumerate(lanes):
-        vector = builder.insert_element(vector, x, _LANE(k))
+        vector = builder.insert_element(vector, x, ir.IntType(32)(k))
     return vector
 
 
@@ -108,25 +122,29 @@ def _gather(builder: Any, data: Any, indices: Any, i: Any) -> Any:
 
 
 def _sqrt(builder: Any, x: Any) -> Any:
-    kind = ir.FunctionType(_REGISTER, [_REGISTER])
+    kind = ir.FunctionType(_FLOATS, [_FLOATS])
     return builder.call(
         cgutils.get_or_insert_function(builder.module, kind, "llvm.sqrt.v4f64"), [x]
     )
 
 
-_AT, _TWO = (types.Array, types.Integer), (_VectorType, _VectorType)
-define(load, _AT, lambda b, data, i: b.load(_address(b, data, i), align=8))
-define(
-    store,
-    (*_AT, _VectorType),
-    lambda b, data, i, x: b.store(x, _address(b, data, i), align=8),
-    types.none,
-)
-define(gather, (types.Array, *_AT), _gather)
-define(broadcast, (types.Float,), lambda b, x: _of_lanes(b, [x] * WIDTH))
-define(minimum, _TWO, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
-define(maximum, _TWO, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
-define(sqrt, (_VectorType,), _sqrt)
-define(operator.add, _TWO, ir.IRBuilder.fadd)
-define(operator.sub, _TWO, ir.IRBuilder.fsub)
-define(operator.mul, _TWO, ir.IRBuilder.fmul)
+def _count_above(builder: Any, total: Any, x: Any, y: Any) -> Any:
+    return builder.add(total, builder.zext(builder.icmp_signed(">", x, y), _WORDS))
+
+
+_AT, _TWO, _BY = (types.Array, types.Integer), (_Vector, _Vector), (_Vector, types.Integer)
+_define(load, _AT, lambda b, data, i: b.load(_address(b, data, i), align=8))
+_define(store, (*_AT, _Vector), lambda b, data, i, x: b.store(x, _address(b, data, i), align=8))
+_define(gather, (types.Array, *_AT), _gather)
+_define(broadcast, (types.Number,), lambda b, x: _of_lanes(b, [x] * WIDTH))
+_define(minimum, _TWO, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+_define(maximum, _TWO, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+_define(sqrt, (_Vector,), _sqrt)
+_define(count_above, (*_TWO, _Vector), _count_above)
+_define(operator.add, _TWO, lambda b, x, y: b.fadd(x, y) if x.type == _FLOATS else b.add(x, y))
+_define(operator.sub, _TWO, ir.IRBuilder.fsub)
+_define(operator.mul, _TWO, ir.IRBuilder.fmul)
+_define(operator.xor, _TWO, ir.IRBuilder.xor)
+_define(operator.or_, _TWO, ir.IRBuilder.or_)
+_define(operator.lshift, _BY, lambda b, x, n: b.shl(x, _of_lanes(b, [n] * WIDTH)))
+_define(operator.rshift, _BY, lambda b, x, n: b.lshr(x, _of_lanes(b, [n] * WIDTH)))

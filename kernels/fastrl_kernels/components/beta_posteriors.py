@@ -9,7 +9,7 @@ from fastrl_kernels.compiler.intrinsics import index, rarely
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel, records
 from fastrl_kernels.compiler.objects import Component
 from fastrl_kernels.hooks import not_inlined
-from fastrl_kernels.random.distributions import gamma
+from fastrl_kernels.random.gamma import large_gamma
 from fastrl_kernels.random.generator import Random
 from fastrl_kernels.random.rng import uniform
 
@@ -61,8 +61,8 @@ def _draw_above(beta: Any, top: float, rng: np.ndarray) -> float:
 
 @noalloc_kernel
 def _draw(beta: Any, rng: np.ndarray) -> float:
-    x = gamma(beta.successes, rng)
-    return x / (x + gamma(beta.failures, rng))
+    x = large_gamma(beta.successes, rng)
+    return x / (x + large_gamma(beta.failures, rng))
 
 
 @noalloc_kernel

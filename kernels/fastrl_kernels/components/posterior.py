@@ -16,14 +16,15 @@ from fastrl_kernels.components.q_table import QTable
 from fastrl_kernels.components.stages import StageModel
 from fastrl_kernels.hooks import not_inlined
 from fastrl_kernels.planning.backups import dot
+from fastrl_kernels.random.gamma import gamma, root
 from fastrl_kernels.random.generator import Random
+from fastrl_kernels.random.normal import normal
 from fastrl_kernels.random.rng import below, uniform
-from fastrl_kernels.random.ziggurat import gamma, normal, root
 
 _ROUNDOFF = 2.0**-53
 _TINY = 1e-300  # A floor on gamma variates that may underflow, and are divided by.
 _EVALUATION_SWEEPS = 9  # Odd, so that they end in the row of values that they did not begin in.
-_MOST_SWEEPS = 10_000  # For the average reward.
+_MOST_ROUNDS = 2000  # For the average reward.
 _STEP = 0.9  # Below 1, so that periodic models converge (Puterman 1994, section 8.5.4).
 
 
@@ -146,6 +147,7 @@ class SampledMDP(Component):
         self.tolerance, self.terminal = float(tolerance), shared(task.terminal)
         self.values = np.zeros((2, task.n_states))  # Those of the last solution, and scratch.
         self.best_pair, self.n_actions = np.zeros(task.n_states, uint32), int(task.n_actions)
+        self.live_state = int(task.terminal.argmin())  # Relative values are 0 there.
         self.most_rounds = Discount(task, self.gamma).most_rounds
         self.solver: Any = None
         if needs_policy_iteration(task, self.gamma):
@@ -203,18 +205,25 @@ class SampledMDP(Component):
                     new[uint64(s)] = self._backup(self.best_pair[uint64(s)], old)
 
     def _iterate_values(self, q: np.ndarray) -> float:
-        """Relative value iteration. Where states barely communicate, it stops at _MOST_SWEEPS."""
+        """Modified policy iteration on relative values (Puterman 1994, section 8.7).
+
+        Where states barely communicate, it stops after _MOST_ROUNDS.
+        """
         old, new, top = self.values[0], self.values[1], 0.0
         for s in range(old.size):
             old[s] = 0.0
-        for _ in range(_MOST_SWEEPS):
+        for _ in range(_MOST_ROUNDS):
             (low, high), top = self._improve(q), -np.inf
             for s in range(old.size):
                 top = max(top, -np.inf if self.terminal[s] else new[s])
             if high - low <= self.tolerance:
                 break
-            for s in range(old.size):
-                old[s] += _STEP * (new[s] - top - old[s])
+            for sweep in range(_EVALUATION_SWEEPS):
+                for s in range(old.size if sweep else 0):
+                    new[uint64(s)] = self._backup(self.best_pair[uint64(s)], old)
+                level = new[self.live_state]
+                for s in range(old.size):
+                    old[s] += _STEP * (new[s] - level - old[s])
         return -top
 
     def _improve(self, q: np.ndarray) -> tuple[float, float]:

@@ -7,7 +7,6 @@ its own, so the run's stream, and the batch as a whole, do not depend on where i
 Samples do not wait for one another as the steps of a walk do, so runs take turns in one lane.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +16,6 @@ from fastrl_kernels.compiler.diagnostics import WrongResult, note_result
 from fastrl_kernels.compiler.handles import handle
 from fastrl_kernels.compiler.intrinsics import copy_bytes, index, rarely
 from fastrl_kernels.compiler.jit import (
-    NOALLOC,
-    entry,
     inline_kernel,
     noalloc_kernel,
     records,
@@ -46,9 +43,9 @@ from fastrl_kernels.engine.state import (
     RunConfig,
 )
 from fastrl_kernels.hooks import EVERY
-from fastrl_kernels.random.distributions import normal
 from fastrl_kernels.random.generative import hypergeometric, multinomial
 from fastrl_kernels.random.generator import Random
+from fastrl_kernels.random.normal import normal
 from fastrl_kernels.random.rng import draw, seed_stream
 from fastrl_kernels.random.sampling import sample
 from fastrl_kernels.random.sweeps import STATE_WORDS, draw_sweep, sweep_table
@@ -138,11 +135,6 @@ class GenerativeAdapter(Adapter):
     def receive(self, pair: Any, r: float, s2: int, done: bool, count: int) -> None:
         s, a, h = int64(pair.state), int64(pair.action), int64(pair.stage)
         self.agent._receive(s, a, r, int64(s2), done, int64(count), h)
-
-
-def new_generative_loop(key: str) -> Callable[..., int]:
-    """A loop with a cache of its own, for one type of lane. `key` must cover that type's code."""
-    return entry(advance, key=key, options=NOALLOC)
 
 
 def advance(

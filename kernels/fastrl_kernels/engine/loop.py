@@ -4,7 +4,6 @@
 What a checkpoint records is in `recording`, and each reason to stop is in `_status`.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from fastrl_kernels.compiler.function_pointers import call
 from fastrl_kernels.compiler.handles import handle, shifted
 from fastrl_kernels.compiler.intrinsics import copy_bytes
-from fastrl_kernels.compiler.jit import NOALLOC, entry, inline_kernel, noalloc_kernel
+from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.engine.recording import (
     ends_early,
     record_checkpoint,
@@ -56,11 +55,6 @@ FIRST_END_CHECK = 1024  # Under `episodes` alone, when to first test that the ep
 # An agent that cannot settle may always change its mind. Its episode is called endless if its
 # policy cannot end it after this many steps, or 100 for each pair if that is more.
 LONG_EPISODE = 2**20
-
-
-def new_loop(key: str) -> Callable[..., int]:
-    """A loop with a cache of its own, for one type of lane. `key` must cover that type's code."""
-    return entry(advance, key=key, options=NOALLOC)
 
 
 def advance(

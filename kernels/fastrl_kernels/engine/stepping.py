@@ -11,7 +11,7 @@ from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.engine.state import EnvTables, Lane, Output, RunConfig
 from fastrl_kernels.hooks import ANYWHERE
 from fastrl_kernels.leaping.attempt import postpone_leap
-from fastrl_kernels.random.distributions import normal
+from fastrl_kernels.random.normal import normal
 from fastrl_kernels.random.sampling import draw_slot, outcome_in, sample
 from fastrl_kernels.scoring.episodes import gap_table
 from fastrl_kernels.scoring.policy import MistakeCounter

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.outcomes import Outcomes
-from fastrl_kernels.random.distributions import binomial
+from fastrl_kernels.random.binomial import binomial
 
 ORIGIN, HERE = 0, 1
 

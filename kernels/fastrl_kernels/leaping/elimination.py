@@ -17,7 +17,7 @@ import numpy as np
 from fastrl_kernels.compiler.interrupts import check_interrupt
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.leaping.chain import ORIGIN, Chain, add, find, split_count
-from fastrl_kernels.random.distributions import negative_binomial
+from fastrl_kernels.random.binomial import negative_binomial
 from fastrl_kernels.random.rng import uniform
 
 FINISHED, NO_SPACE, TOO_COSTLY = 0, 1, 2

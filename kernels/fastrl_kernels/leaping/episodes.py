@@ -31,7 +31,7 @@ from fastrl_kernels.leaping.episode_graph import (
     new_graph,
 )
 from fastrl_kernels.leaping.stretch import Stretch, add_sample, draw_start
-from fastrl_kernels.random.distributions import binomial
+from fastrl_kernels.random.binomial import binomial
 from fastrl_kernels.random.hypergeometric import hypergeometric
 from fastrl_kernels.scoring.policy import Policy
 

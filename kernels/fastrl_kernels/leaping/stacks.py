@@ -18,7 +18,7 @@ from fastrl_kernels.compiler.intrinsics import wide_product
 from fastrl_kernels.compiler.jit import alloc_kernel, inline_kernel, noalloc_kernel
 from fastrl_kernels.leaping.chain import HERE
 from fastrl_kernels.leaping.mixing import Graph, edges_of
-from fastrl_kernels.random.distributions import binomial
+from fastrl_kernels.random.binomial import binomial
 from fastrl_kernels.random.rng import draw, uniform
 
 TAKEN, WAITING = 0, 1

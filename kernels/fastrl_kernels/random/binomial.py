@@ -1,4 +1,4 @@
-"""Binomial, negative binomial, gamma and normal draws, right for huge counts and tiny p.
+"""Binomial and negative binomial draws, right for huge counts and tiny p.
 
 A probability is given as two weights, of success and of failure, so that neither p nor 1 - p is
 formed by a subtraction. Counts go up to 2^62. Every method is exact but for rounding, which is no
@@ -10,10 +10,11 @@ import math
 import numpy as np
 
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
+from fastrl_kernels.random.gamma import large_gamma
 from fastrl_kernels.random.rng import uniform
 
 MAX_COUNT = 2**62
-# A binomial with this many trials is within mean / _MANY of Poisson's law, in total variation.
+# A binomial with n = this many trials is within mean / n of Poisson's law, in total variation.
 _POISSON_N = 2.0**128
 _LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -32,7 +33,7 @@ def negative_binomial(n: int, success: float, failure: float, rng: np.ndarray) -
     """Failures before the n-th success, at most MAX_COUNT: a gamma mixture of Poissons."""
     if n == 0 or failure == 0.0:
         return 0
-    mean = gamma(np.float64(n), rng) * (failure / success) if success > 0.0 else math.inf
+    mean = large_gamma(np.float64(n), rng) * (failure / success) if success > 0.0 else math.inf
     if mean > 1.5 * MAX_COUNT:
         return MAX_COUNT
     failures = _binomial(_POISSON_N, mean / _POISSON_N, rng)
@@ -113,44 +114,3 @@ def _stirling(k: float) -> float:
         return math.lgamma(z) - (k + 0.5) * math.log(z) + z - _LOG_ROOT_2PI
     w = 1.0 / (z * z)
     return (1.0 / 12.0 - (1.0 / 360.0 - (1.0 / 1260.0 - w / 1680.0) * w) * w) / z
-
-
-@inline_kernel
-def gamma(shape: float, rng: np.ndarray) -> float:
-    """A gamma variate of shape >= 1, by the method of Marsaglia and Tsang (2000)."""
-    d = shape - 1.0 / 3.0
-    c = 1.0 / math.sqrt(9.0 * d)
-    while True:
-        accepted, variate = gamma_trial(d, c, normal(rng), rng)
-        if accepted:
-            return variate
-
-
-@inline_kernel
-def gamma_trial(d: float, c: float, x: float, rng: np.ndarray) -> tuple[bool, float]:
-    """Whether that method accepts the normal variate x, and the gamma variate that it gives."""
-    t, u = c * x, 1.0 - uniform(rng)
-    # The first two tests only spare the logarithms. The first is the tighter for a large shape.
-    accepted = (t > -0.5 and u < 1.0 - 1.5 * d * (t * t) * (t * t)) or (
-        t > -1.0
-        and (u < 1.0 - 0.0331 * (x * x) * (x * x) or math.log(u) < 3.0 * d * _log1p_remainder(t))
-    )
-    return accepted, d + d * t * (3.0 + t * (3.0 + t))
-
-
-@inline_kernel
-def _log1p_remainder(t: float) -> float:
-    """ln(1 + t) less the first three terms of its series."""
-    if abs(t) < 1e-3:
-        return -(t * t) * (t * t) * (0.25 - t * (0.2 - t * (1.0 / 6.0 - t / 7.0)))
-    return math.log1p(t) - t * (1.0 - t * (0.5 - t / 3.0))
-
-
-@inline_kernel
-def normal(rng: np.ndarray) -> float:
-    """A standard normal variate, by Marsaglia's polar method."""
-    while True:
-        x, y = 2.0 * uniform(rng) - 1.0, 2.0 * uniform(rng) - 1.0
-        square = x * x + y * y
-        if 0.0 < square < 1.0:
-            return x * math.sqrt(-2.0 * math.log(square) / square)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastrl_kernels.compiler.jit import entry, noalloc_kernel
 from fastrl_kernels.outcomes import Outcomes
-from fastrl_kernels.random.distributions import binomial
+from fastrl_kernels.random.binomial import binomial
 from fastrl_kernels.random.sampling import sample
 
 

@@ -10,8 +10,9 @@ from fastrl_kernels.compiler.intrinsics import wide_product
 from fastrl_kernels.compiler.jit import noalloc_kernel
 from fastrl_kernels.compiler.methods import compile_method
 from fastrl_kernels.compiler.views import Members, wrap_state
-from fastrl_kernels.random import distributions
 from fastrl_kernels.random.choosing import argmax, draw_index
+from fastrl_kernels.random.gamma import large_gamma
+from fastrl_kernels.random.normal import normal
 from fastrl_kernels.random.rng import draw, uniform
 
 
@@ -33,19 +34,19 @@ class Random:
 
     def normal(self) -> float:
         """A standard normal variate."""
-        return distributions.normal(self.state)
+        return normal(self.state)
 
     def gamma(self, shape: float) -> float:
         """A gamma variate of scale 1."""
         if 1 <= shape < np.inf:
-            return distributions.gamma(float(shape), self.state)
+            return large_gamma(float(shape), self.state)
         return math.exp(_log_gamma_variate(float(shape), self.state))
 
     def beta(self, a: float, b: float) -> float:
         """A beta variate."""
         if 1 <= a < np.inf and 1 <= b < np.inf:
-            x = distributions.gamma(float(a), self.state)
-            return x / (x + distributions.gamma(float(b), self.state))
+            x = large_gamma(float(a), self.state)
+            return x / (x + large_gamma(float(b), self.state))
         x, y = _log_gamma_variate(float(a), self.state), _log_gamma_variate(float(b), self.state)
         return 1 / (1 + np.exp(y - x))
 
@@ -88,7 +89,7 @@ def _log_gamma_variate(shape: float, rng: np.ndarray) -> float:
     if not 0 < shape < np.inf:
         raise ValueError("rng.gamma, rng.beta and rng.dirichlet need positive, finite shapes.")
     small = shape < 1
-    x = math.log(distributions.gamma(shape + small, rng))
+    x = math.log(large_gamma(shape + small, rng))
     return x + math.log1p(-uniform(rng)) / shape if small else x
 
 

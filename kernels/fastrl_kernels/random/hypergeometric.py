@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastrl_kernels.compiler.jit import noalloc_kernel
-from fastrl_kernels.random.distributions import binomial
+from fastrl_kernels.random.binomial import binomial
 
 
 @noalloc_kernel

@@ -1,6 +1,6 @@
-"""Normal and gamma variates by table look-up, for agents that draw many in each episode.
+"""Normal variates, by table look-up.
 
-The normal density is covered by layers of equal area (Marsaglia and Tsang 2000, "The ziggurat
+The density is covered by layers of equal area (Marsaglia and Tsang 2000, "The ziggurat
 method for generating random variables"). The method is exact.
 """
 
@@ -10,7 +10,6 @@ import numpy as np
 from numpy import int64, uint64
 
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
-from fastrl_kernels.random.distributions import gamma_trial
 from fastrl_kernels.random.rng import draw, uniform
 
 _LAYERS, _TAIL = 256, 3.6541528853610088  # The lowest layer holds the tail beyond this.
@@ -53,47 +52,3 @@ def _outside_core(x: float, layer: int64, rng: np.ndarray) -> float:
             return math.copysign(_TAIL + excess, x)
     low, high = math.exp(-(_EDGES[layer] ** 2) / 2), math.exp(-(_EDGES[layer + 1] ** 2) / 2)
     return x if low + uniform(rng) * (high - low) < math.exp(-x * x / 2) else math.nan
-
-
-@inline_kernel
-def gamma(shape: float, rng: np.ndarray) -> float:
-    """A gamma variate of any positive shape."""
-    if shape < 1:
-        return _small_gamma(shape, rng)
-    d = shape - 1 / 3
-    c = 1 / math.sqrt(9 * d)
-    while True:
-        accepted, x = gamma_trial(d, c, normal(rng), rng)
-        if accepted:
-            return x
-
-
-@inline_kernel
-def _small_gamma(shape: float, rng: np.ndarray) -> float:
-    """By algorithm GS of Ahrens and Dieter (1974)."""
-    b = 1 + shape * (1 / math.e)
-    while True:
-        p, u = b * uniform(rng), uniform(rng)
-        if p <= 1:
-            x = root(p, shape)
-            square = x * x
-            low = 1 - x + square * (0.5 - x * (1 / 6))  # exp(-x) is at most x^4 / 24 above it.
-            if u <= low or (u <= low + square * square * (1 / 24) and u <= math.exp(-x)):
-                return x
-        elif p < b:
-            x = -math.log((b - p) / shape)
-            if u * x <= 1 or u <= x ** (shape - 1):
-                return x
-
-
-@inline_kernel
-def root(x: float, a: float) -> float:
-    """x to the power 1 / a. It is quick if that is a whole number up to 62."""
-    power = 1 / a
-    whole = int64(min(power, 62.0) + 0.5)
-    if abs(power - whole) > 1e-15 * power:
-        return x**power
-    result = 1.0
-    while whole > 1:
-        result, x, whole = (result * x if whole & 1 else result), x * x, whole >> 1
-    return result * x

@@ -8,8 +8,7 @@ import numpy as np
 
 from fastrl_kernels.compiler.intrinsics import index
 from fastrl_kernels.compiler.jit import inline_kernel, shared
-from fastrl_kernels.compiler.simd import WIDTH
-from fastrl_kernels.compiler.words import count_above, load_words, repeated, store_words
+from fastrl_kernels.compiler.simd import WIDTH, broadcast, count_above, load, store
 
 MOST_OUTCOMES = 16  # With more for some pair, the alias method is faster.
 STATE_WORDS = 4 * WIDTH  # The first word of each lane's generator, then the second, and so on.
@@ -38,19 +37,19 @@ def sweep_table(probability: np.ndarray, first: np.ndarray, width: np.ndarray) -
 @inline_kernel
 def draw_sweep(table: np.ndarray, state: np.ndarray, drawn: np.ndarray) -> None:
     """Write an outcome of each pair of the table."""
-    a, b = load_words(state, 0), load_words(state, WIDTH)
-    c, counter = load_words(state, 2 * WIDTH), load_words(state, 3 * WIDTH)
+    a, b = load(state, 0), load(state, WIDTH)
+    c, counter = load(state, 2 * WIDTH), load(state, 3 * WIDTH)
     group = 0
     while group < table.shape[0]:
         bits = a + b + counter
         a, b, c = b ^ (b >> 11), c + (c << 3), ((c << 24) | (c >> 40)) + bits
-        counter, row = counter + repeated(1), table[group]
-        outcomes, i = load_words(row, 0), WIDTH
+        counter, row = counter + broadcast(1), table[group]
+        outcomes, i = load(row, 0), WIDTH
         while i < table.shape[1]:
-            outcomes, i = count_above(outcomes, bits, load_words(row, i)), index(i + WIDTH)
-        store_words(drawn, group * WIDTH, outcomes)
+            outcomes, i = count_above(outcomes, bits, load(row, i)), index(i + WIDTH)
+        store(drawn, group * WIDTH, outcomes)
         group = index(group + 1)
-    store_words(state, 0, a)
-    store_words(state, WIDTH, b)
-    store_words(state, 2 * WIDTH, c)
-    store_words(state, 3 * WIDTH, counter)
+    store(state, 0, a)
+    store(state, WIDTH, b)
+    store(state, 2 * WIDTH, c)
+    store(state, 3 * WIDTH, counter)
