@@ -25,15 +25,14 @@ from fastrl.simulation.recording import Recorder, own_arrays
 from fastrl.simulation.settings import MOST_CHECKPOINTS, Settings
 from fastrl_kernels.compiler.jit import records, shared
 from fastrl_kernels.engine.state import LIMIT, NO_STAGES, PAIR, RUN, EnvTables, Lane, RunConfig
-from fastrl_kernels.leaping.leap import first_leap_step
+from fastrl_kernels.leaping.leap import LARGE_M, first_leap_step
 from fastrl_kernels.random.sampling import SLOT
 from fastrl_kernels.scoring.policy import MistakeCounter, new_policy
 from fastrl_kernels.scoring.reach import new_reachability
 from fastrl_kernels.scoring.scorer import new_scorer
 
-STREAM_VERSION = 3  # Raise it when a release changes what a seed produces.
+STREAM_VERSION = 4  # Raise it when a release changes what a seed produces.
 MOST_AGENT_BYTES = 2**32
-LARGE_M = 10**4  # An agent that waits for this many samples of a pair is all but sure to leap.
 HUGE_M = 10**8  # Without a budget, a run that waits for more samples than this relies on leaps.
 MOST_PLAIN_STEPS = 10**12  # Hours of stepping. A run that must wait longer needs a budget.
 REWARD_SIZES = 1e-100, 1e100  # Within these, sums over 2^62 steps can be squared in float64.

@@ -53,6 +53,8 @@ MOST_WORK = 2**29  # No leap costs much more.
 CALL_WORK = 2**22  # A call begins no further leap once it has spent this.
 MOST_EDGES = 2**21  # Elimination fills the graph up to this size, at 64 bytes an edge.
 USUAL_SWEEPS = 12  # A chain that mixes fast needs about so many.
+SMALL_ROOM = 2**12  # Elimination is likely to make a stop of a node with less.
+LARGE_M = 256  # From this m on, leaps may gain within a short run.
 STEPS_AFTER_STOP = 32  # A stop is likely to be a rare state, and so a poor root.
 
 
@@ -85,7 +87,7 @@ def first_leap_step(outcomes: Outcomes, m: int = 0) -> int:
 
     Under a small m they are so many that an ordinary short run never has the leap compiled.
     """
-    return (2**13 if m >= 10_000 else 2**20) + 64 * outcomes.allowed.shape[0]
+    return (2**13 if m >= LARGE_M else 2**20) + 64 * outcomes.allowed.shape[0]
 
 
 @entry
@@ -199,11 +201,17 @@ def _most_paths(n_outcomes: int, max_work: int) -> int:
 
 @inline_kernel
 def _likely_paths(nodes: np.ndarray) -> int:
-    """A quick guess at the paths that elimination adds: twice those through each node now."""
-    n, paths = nodes.size, 0
+    """A quick guess at the paths that elimination adds: twice those through each node now.
+
+    The busiest node, such as the restart, is left out: it goes last, when few paths remain. But
+    not if several rooms are nearly used up, since the odometer then leaps much further.
+    """
+    n, paths, most, nearly_full = nodes.size, 0, 0, 0
     for i in range(HERE + 1, n):
-        paths += 2 * nodes[i].n_in * nodes[i].n_out
-    return min(paths, int(n * 1.0 * n * n / 8))
+        own = 2 * nodes[i].n_in * nodes[i].n_out
+        paths, most = paths + own, max(most, own)
+        nearly_full += 0 < nodes[i].room < SMALL_ROOM
+    return min(paths - most * (nearly_full < 2), int(n * 1.0 * n * n / 8))
 
 
 @alloc_kernel
