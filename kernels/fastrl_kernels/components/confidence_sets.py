@@ -18,6 +18,8 @@ from fastrl_kernels.hooks import not_inlined
 
 _SET = np.dtype([("count", "i8"), ("radius", "f8"), ("first", "i8"), ("end", "i8")], align=True)
 _ENTRY = np.dtype([("prob", "f8"), ("state", "u4")], align=True)
+_LAST_STEP = 1e-3  # A Newton step this short leaves an error of its cube, as a share of the bonus.
+_TINY = 1e-300
 
 
 class ConfidenceSets(Component):
@@ -161,34 +163,41 @@ class KLSets(ConfidenceSets):
         """By duality, the least over nu >= max V of nu - exp(sum p ln(nu - V) - radius).
 
         It is least at max V, or where the paper's f(nu) equals the radius. Newton's method finds
-        that point within a bracket, as z = ln(nu - the best value that the pair has seen).
+        that point within a bracket, in ln y, where y is nu less the best value that the pair has
+        seen. It starts from the first two terms of f's series for a small radius.
         """
         pair = self.sets[index(s), index(a)]
-        least, most, mean, square = np.inf, 0.0, 0.0, 0.0
+        least, most, mean, radius = np.inf, 0.0, 0.0, pair.radius
         for i in range(pair.first, pair.end):
             entry = self.centres[uint64(i)]
             x = self.shortfall[entry.state]
-            least, most = min(least, x), max(most, x)
-            mean, square = mean + entry.prob * x, square + entry.prob * x * x
-        if most == 0 or pair.radius <= 0:
+            least, most, mean = min(least, x), max(most, x), mean + entry.prob * x
+        if most == 0 or radius <= 0:
             return self.top - mean
         if most == least:
-            return self.top - least * math.exp(-pair.radius)
-        floor = math.log(max(least, 1e-14 * most))
-        low, high = -np.inf, max(floor, math.log((most - least) / (2 * math.sqrt(pair.radius))))
-        guess = math.sqrt(max(square - mean * mean, 0.0) / (2 * pair.radius))
-        z = min(max(math.log(max(guess, 1e-14 * most)), floor), high)
+            return self.top - least * math.exp(-radius)
+        variance, skew = _TINY, 0.0
+        for i in range(pair.first, pair.end):
+            entry = self.centres[uint64(i)]
+            x = (self.shortfall[entry.state] - mean) / most
+            variance, skew = variance + entry.prob * x * x, skew + entry.prob * x * x * x
+        floor, first_term = max(least, 1e-14 * most), most * math.sqrt(variance / (2 * radius))
+        low, high = 0.0, max(floor, (most - least) / (2 * math.sqrt(radius)))
+        y = max(first_term - (mean - least) - most * skew / (1.5 * variance), first_term / 8)
+        y, excess = min(max(y, floor), high), 0.0
         for _ in range(100):
-            y = math.exp(z)
             mean_log, f, slope = self._divergence(pair, least, y)
-            low, high = (z, high) if f > pair.radius else (low, z)
-            step = f * math.log(f / pair.radius) / slope if f > 0 and slope > 0 else np.inf
-            if abs(step) < 1e-6 or high - max(low, floor) < 1e-6:
+            low, high = (y, high) if f > radius else (low, y)
+            if high <= max(low, floor) * (1 + 1e-6):
                 break
-            z = max(z + step, floor)
-            if not low < z < high:
-                z = (max(low, floor) + high) / 2
-        return self.top - max(least + y * math.expm1(mean_log - pair.radius), 0.0)
+            step = (f - radius) / slope if slope > 0 else np.inf
+            if abs(step) < _LAST_STEP and y * (1 + step) >= floor:
+                excess = y * step * (f - radius) / 2  # What that step would take off the dual.
+                break
+            step = f * math.log(f / radius) / slope if f > 0 and slope > 0 else np.inf
+            trial = max(y * math.exp(min(step, 100.0)), floor)
+            y = trial if low < trial < high else math.sqrt(max(low, floor)) * math.sqrt(high)
+        return self.top - max(least + y * math.expm1(mean_log - radius) + excess, 0.0)
 
     def _divergence(self, pair: Any, least: float, y: float) -> tuple[float, float, float]:
         """sum p ln((nu - V) / y), f(nu), and the rate at which f falls as ln y grows."""
