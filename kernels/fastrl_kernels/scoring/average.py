@@ -10,6 +10,9 @@ The scorer keeps such a y and such a set, and tries in turn:
 2. Sweeping over all the states that the policy reaches, from the y that it has.
 3. Solving for the gain in those states.
 
+That solution is a y whose span follows the time to mix, and which most changes of policy spoil. So
+a y is then sought from 0, with the gain to aim at. After a failure, ever more solves go without.
+
 State S is the restart of `planning.gains`. Memory is O(S + outcomes).
 """
 
@@ -36,9 +39,10 @@ from fastrl_kernels.scoring.scorer import CHANGED, Scorer, new_scorer
 # Rows of `Scorer.lists`, beside CHANGED. The last runs on through all further rows.
 _STATES, _NUMBER, _QUEUE, _IS_QUEUED, _FIRST_IN, _PAIRS_IN = 0, 1, 2, 4, 5, 6
 # Entries of `Scorer.scratch`. The first two only rise, so that marks need no clearing.
-_SET, _VERSION, _LEVEL, _BUDGET = range(4)
-_OF_STATES, _OF_RESTART, _N_NUMBERS = 4, 7, 10  # Each has the least, most and mean residual.
+_SET, _VERSION, _LEVEL, _BUDGET, _WAIT, _BACKOFF = range(6)
+_OF_STATES, _OF_RESTART, _N_NUMBERS = 6, 9, 12  # Each has the least, most and mean residual.
 _SLACK = 0.9  # A repaired residual goes this share of the way from its limit to the mean cost.
+_FRESH_BUDGET, _LONGEST_WAIT = 16, 64  # For a y from 0: in usual budgets, and in solves.
 _VISIT_WORK, _DAMPING, _MOST_SWEEPS = 8, 0.8, 64
 
 
@@ -86,7 +90,7 @@ def average_mistake_level(
             lists[_NUMBER, x] = lists[_IS_QUEUED, x] = 0
         progress.started, progress.changes = 1, 0
         numbers[_SET], numbers[_VERSION] = numbers[_SET] + 1, numbers[_VERSION] + 1
-        numbers[_BUDGET] = 0.0
+        numbers[_BUDGET] = numbers[_WAIT] = numbers[_BACKOFF] = 0.0
         _aim(numbers, epsilons, epsilons[0, 0, 0])
     for i in range(progress.changes):
         x = int64(lists[CHANGED, i])
@@ -114,7 +118,18 @@ def average_mistake_level(
     for i in range(n):
         y[states[i]], solved[states[i]] = h[i], numbers[_VERSION]
         levels[states[i]] = _interval(epsilons, gain[i])[0]
-    return _aim(numbers, epsilons, gain[0])
+    level = _aim(numbers, epsilons, gain[0])
+    numbers[_WAIT], budget = numbers[_WAIT] - 1, numbers[_BUDGET]
+    if numbers[_WAIT] < 0:
+        for x in range(y.size):
+            y[x] = 0.0
+        numbers[_BUDGET] = _FRESH_BUDGET * budget
+        proven = _prove(outcomes, scorer.gap, action, probs, proof, 0 * s, s)
+        wait = 0.0 if proven else min(2 * numbers[_BACKOFF] + 1, _LONGEST_WAIT)
+        numbers[_BUDGET], numbers[_WAIT], numbers[_BACKOFF] = budget, wait, wait
+        for i in range(0 if proven else n):
+            y[states[i]] = h[i]
+    return level
 
 
 @inline_kernel
