@@ -89,6 +89,8 @@ class StageTable(TieBreaker):
         word = self.tie_key[0] + uint64(first) * uint64(0xA0761D6478BD642F)
         high, low = wide_product(word, word ^ uint64(0xE7037ED1A0B428DB))
         rank, a = 0 if self.takes_first else int64(wide_product(high ^ low, uint64(ties))[0]), 0
+        if ties == self.n_actions:
+            return int(rank)
         while a < self.n_actions:
             is_best = self.q[index(first + a * WIDTH)] == top
             best, rank, a = pick(is_best & (rank == 0), a, best), rank - is_best, index(a + 1)

@@ -67,7 +67,7 @@ def _take_snapshot(lane: Lane, lane_bytes: np.ndarray, snapshots: Snapshots, poi
     _read_greedy_and_q(lane.agent, snapshots.greedy, snapshots.q, row)
     _copy_spans(lane_bytes, snapshots.scalars, row)
     if snapshots.actions.shape[1]:
-        read_policy(lane.agent, policy, lane.counter, 0, 1)
+        read_policy(lane.agent, policy, lane.counter, 0, policy.actions.size, 1)
         n_actions = policy.row.size if snapshots.mix.shape[1] else 0
         for s in range(policy.actions.size):
             snapshots.actions[row, s] = policy.actions[s]

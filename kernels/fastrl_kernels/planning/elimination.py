@@ -8,12 +8,13 @@ them go first (Markowitz's rule, by a rising limit), which keeps the rows short.
 from typing import Any
 
 import numpy as np
-from numpy import int64, uint32, uint64
+from numpy import uint32, uint64
 
 from fastrl_kernels.compiler.interrupts import check_interrupt
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.planning.linear import LinearSystem
 
+int64: Any = np.int64
 SOLVED, NO_SPACE, TOO_COSTLY = range(3)
 # The columns of `states`. A state's equation is the entries from _BEGIN up to _END, with space up
 # to _LIMIT. _N_IN equations refer to it, and those and some eliminated ones are in the list

@@ -9,15 +9,18 @@ import functools
 from typing import Any
 
 import numpy as np
-from numpy import uint32
+from numpy import uint32, uint64
 
 from fastrl_kernels.compiler.interrupts import check_interrupt
+from fastrl_kernels.compiler.intrinsics import index, pick
 from fastrl_kernels.compiler.jit import NOALLOC, entry, inline_kernel, noalloc_kernel
 from fastrl_kernels.engine.state import Stages
 from fastrl_kernels.hooks import MIXED
 from fastrl_kernels.outcomes import Outcomes
 from fastrl_kernels.planning.linear import ROUNDOFF
 from fastrl_kernels.scoring.scorer import Scorer
+
+_CROWDED = 8  # With mass in one state of so many, a scan finds the next states sooner than a list.
 
 
 @inline_kernel
@@ -107,37 +110,44 @@ def _follow(
 ) -> float:
     """The loss from the distribution `mass[0]` over the states `lists[0, :size]`.
 
-    It stops once the loss is known to `accuracy`, or to be at most `least`, or above `limit`. It
-    leaves `mass` (2, S) at 0.
+    It stops once the loss is known to `accuracy`, or to be at most `least`, or above `limit`. It is
+    NaN if the stages of `action` run out before that. It leaves `mass` (2, S) at 0.
     """
     n_states, n_actions = mass.shape[1], outcomes.allowed.shape[1]
     stride = n_states if action.size > n_states else 0
-    loss, now, h, left = 0.0, 0, 0, 1.0  # `mass` includes the discount, and sums to `left`.
+    first, next_state = outcomes.first, outcomes.next_state
+    probability, done = outcomes.probability, outcomes.done
+    loss, now, h, left = 0.0, 0, 0, 1.0  # `mass` includes the discount, and sums to at most `left`.
     steps_ahead = stages.horizon if stages.gamma == 1 else 1 / (1 - stages.gamma)
     while size and h < stages.horizon:
         most = left * stages.largest_gap * min(stages.horizon - h, steps_ahead)
         if loss > limit or most <= accuracy or loss + most <= least:
             break
+        if h * stride >= action.size:
+            loss = np.nan
+            break
         table, next_size, left, work = gap_table(stages, h), 0, 0.0, size
+        here, there, listed, reached = mass[now], mass[1 - now], lists[now], lists[1 - now]
+        gaps, is_crowded = stages.gaps[table], _CROWDED * size > n_states
         for i in range(size):
-            s = np.int64(lists[now, i])
-            weight, mass[now, s], only = mass[now, s], 0.0, action[h * stride + s]
+            s = index(listed[index(i)])
+            row, weight, here[s] = index(h * stride + s), here[s], 0.0
+            only, left = action[row], left + stages.gamma * weight  # It bounds the next mass.
             for a in range(max(only, 0), n_actions if only == MIXED else only + 1):
-                share = weight * probs[h * stride + s, a] if only == MIXED else weight
-                loss += share * stages.gaps[table, s * n_actions + a]
-                pair = h * stages.pair_stride + s * n_actions + a
-                work += outcomes.first[pair + 1] - outcomes.first[pair]
-                for o in range(outcomes.first[pair], outcomes.first[pair + 1]):
-                    flow, s2 = (
-                        stages.gamma * share * outcomes.probability[o],
-                        outcomes.next_state[o],
-                    )
-                    if flow > 0 and not outcomes.done[o]:
-                        if mass[1 - now, s2] == 0:
-                            lists[1 - now, next_size] = s2
-                            next_size += 1
-                        mass[1 - now, s2] += flow
-                        left += flow
+                share = weight * probs[row, index(a)] if only == MIXED else weight
+                loss += share * gaps[index(s * n_actions + a)]
+                pair = index(h * stages.pair_stride + s * n_actions + a)
+                share *= stages.gamma
+                o, end = uint64(first[pair]), uint64(first[pair + 1])
+                work += first[pair + 1] - first[pair]
+                while o < end:
+                    flow, s2 = pick(done[o], 0.0, share * probability[o]), next_state[o]
+                    if not is_crowded and flow > 0 and there[s2] == 0:
+                        reached[index(next_size)], next_size = s2, next_size + 1
+                    there[s2] += flow
+                    o += uint64(1)
+        for s in range(n_states if is_crowded else 0):
+            reached[index(next_size)], next_size = s, next_size + (there[index(s)] > 0)
         now, size, h = 1 - now, next_size, h + 1
         check_interrupt(work)
     for i in range(size):

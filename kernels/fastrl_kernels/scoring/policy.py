@@ -9,6 +9,7 @@ from fastrl_kernels.compiler.function_pointers import call
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.engine.state import MISTAKE_LEVEL, EnvTables
 from fastrl_kernels.hooks import MIXED
+from fastrl_kernels.scoring.gaps import UNDECIDED
 from fastrl_kernels.scoring.scorer import Scorer, note_change
 
 LEVEL_BITS = 6
@@ -28,6 +29,7 @@ class Policy(NamedTuple):
     row: np.ndarray  # (A,) float64, scratch
     rooms: np.ndarray  # (S,) int64, as of the last `read_rooms`
     version: np.ndarray  # (1,) int64. It rises with each change, and never repeats in a lane.
+    n_read: np.ndarray  # (1,) int64: under a finite horizon, later rows than so many may be stale
 
 
 class MistakeCounter(NamedTuple):
@@ -59,16 +61,17 @@ def new_policy(n_rows: int, n_actions: int, stride: int, mixed: bool) -> Policy:
         np.zeros(n_actions),
         np.zeros(n_rows, np.int64),
         np.zeros(1, np.int64),
+        np.zeros(1, np.int64),
     )
 
 
 @noalloc_kernel
 def read_policy(
-    agent: Any, policy: Policy, counter: MistakeCounter | None, first: int, step: int
+    agent: Any, policy: Policy, counter: MistakeCounter | None, first: int, stop: int, step: int
 ) -> bool:
-    """Copy the policy in every `step`th row from `first`, and say whether it has changed."""
+    """Copy the policy in a range of rows, and say whether it has changed."""
     any_changed = False
-    for s in range(first, policy.actions.size, step):
+    for s in range(first, stop, step):
         a = np.int32(agent.action(uint32(s)))
         changed = a != policy.actions[uint32(s)]
         if a == MIXED and policy.mix.shape[0]:
@@ -87,19 +90,26 @@ def read_policy(
 @inline_kernel
 def read_rooms(agent: Any, policy: Policy, counter: MistakeCounter | None) -> None:
     """Copy the whole policy, and the room in each state."""
-    read_policy(agent, policy, counter, 0, 1)
+    policy.n_read[0] = policy.actions.size
+    read_policy(agent, policy, counter, 0, policy.actions.size, 1)
     for s in range(policy.rooms.size):
         policy.rooms[s] = agent.room_in(uint32(s))
 
 
 @noalloc_kernel
 def level_in(env: EnvTables, policy: Policy, counter: MistakeCounter, s: Any) -> int:
-    """The level of acting in `s`, or of an episode from there, under the copied policy."""
+    """The level of acting in `s`, or of an episode from there, under the copied policy.
+
+    It is UNDECIDED if it depends on rows that have not been read.
+    """
     if counter.verdicts[s] >> LEVEL_BITS != policy.version[0]:
         kernel, scorer, level = env.function_pointers[MISTAKE_LEVEL], counter.scorer, 0
         if counter.by_episode:
-            args = env.outcomes, env.stages, scorer, policy.actions, policy.mix, s, counter.exact
+            actions = policy.actions[: policy.n_read[0]]
+            args = env.outcomes, env.stages, scorer, actions, policy.mix, s, counter.exact
             counter.losses[s] = loss = call(kernel, 0.0, args)
+            if np.isnan(loss):
+                return UNDECIDED
             for k in range(counter.failures.size):
                 level += loss > scorer.system.thresholds[s, k, 1]
         else:

@@ -10,10 +10,12 @@ from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.engine.state import CLASSIFY_FAILURE, LIMIT, UNKNOWN, EnvTables, Lane, RunConfig
 from fastrl_kernels.hooks import ANYWHERE, FOREVER, HERE, MIXED
 from fastrl_kernels.outcomes import Outcomes
+from fastrl_kernels.scoring.gaps import UNDECIDED
 from fastrl_kernels.scoring.policy import LEVEL_BITS, LEVELS, MistakeCounter, level_in, read_policy
 from fastrl_kernels.scoring.scorer import reset_scorer
 
 _HOPS = 32
+_PATIENCE = 16  # The changes of policy between two tries at reading fewer stages.
 
 
 @inline_kernel
@@ -36,7 +38,12 @@ def update_policy_copy(lane: Lane, counter: MistakeCounter | None) -> None:
         # A change in one state of an agent that knows no stages is a change at every stage.
         step = policy.stride if lane.agent.stationary and policy.stride else policy.actions.size
         first: Any = 0 if anywhere else np.int64(run.acted_in)
-        read_policy(lane.agent, policy, counter, first, 1 if anywhere else step)
+        # The first stages often prove a mistake, so later ones are read when a verdict needs them.
+        least = 2 * policy.stride if counter.by_episode and policy.stride else policy.actions.size
+        policy.n_read[0] = stop = max(policy.n_read[0], least)
+        changed = read_policy(lane.agent, policy, counter, first, stop, 1 if anywhere else step)
+        if changed and stop > least and policy.version[0] % _PATIENCE == 0:
+            policy.n_read[0] = max(stop // policy.stride * 3 // 4 * policy.stride, least)
     run.news = 0
 
 
@@ -60,7 +67,11 @@ def recall_verdict(lane: Lane, counter: MistakeCounter) -> bool:
 def judge_next_step(env: EnvTables, lane: Lane, counter: MistakeCounter | None) -> None:
     """Set whether the next step is a mistake, in a scored run."""
     if counter is not None and not recall_verdict(lane, counter):
-        level_in(env, lane.policy, counter, lane.run[0].state)
+        policy = lane.policy
+        while level_in(env, policy, counter, lane.run[0].state) == UNDECIDED:
+            first = policy.n_read[0]
+            policy.n_read[0] = min(2 * first, policy.actions.size)
+            read_policy(lane.agent, policy, counter, first, policy.n_read[0], 1)
         recall_verdict(lane, counter)
 
 
