@@ -102,12 +102,13 @@ def profile(
     given: Any = {"metric": metric, "normalize": normalize, "confidence": confidence}
     options = given | {"better": better, "resamples": resamples}
     at = thresholds and parsing.values(thresholds)
-    found = results.performance_profile(thresholds=at, **options)
+    shown = np.arange(11) / 10 if at is None else at
+    if at is None and not normalize:
+        rough = {"confidence": 0.5, "resamples": 4}  # Only its range is wanted.
+        covered = results.performance_profile(**options | rough)["threshold"]
+        shown = np.linspace(np.min(covered), np.max(covered), 11)
+    found = results.performance_profile(thresholds=shown, **options)
     _draw(plot, results.plot_profile, thresholds=at, **options, math=math)
-    if at is None:
-        covered = found["threshold"].to_numpy()
-        steps = np.arange(11) / 10 if normalize else np.linspace(covered.min(), covered.max(), 11)
-        found = results.performance_profile(thresholds=steps, **options)
     _show("profile", found, overall.profile(found, **given), plot, json)
 
 

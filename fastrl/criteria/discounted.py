@@ -84,12 +84,11 @@ class Discounted(Criterion):
         return new_scorer(self.mdp.outcomes, self.gaps, self.mdp.gamma, thresholds)
 
     def allows_mistakes(self, epsilon: float) -> bool:
-        outcomes, starts = self.mdp.outcomes, self.mdp.outcomes.start_state
+        starts = self.mdp.outcomes.start_state
         limits = self.thresholds(epsilon)[starts, 0]
         if (self.gaps[starts].max(axis=1) > limits).any():
             return True
-        worst_losses = exact_solution(with_rewards(outcomes, self.gaps), self.mdp.gamma).v
-        return bool((worst_losses[starts] > limits).any())
+        return bool((self.mdp.derived(_worst_losses) > limits).any())
 
     def thresholds(self, epsilon: float) -> np.ndarray:
         """(S, 2): a policy's computed gap is no mistake up to the first, and one above the second.
@@ -124,3 +123,9 @@ def _gaps(mdp: MDP) -> np.ndarray:
     if (solution := optimal(mdp)) is None:
         return frozen(np.zeros(mdp.allowed.shape))
     return frozen(np.where(mdp.outcomes.allowed, solution.v[:, None] - solution.q, 0.0))
+
+
+def _worst_losses(mdp: MDP) -> np.ndarray:
+    """The most that any policy loses in each start state."""
+    worst = exact_solution(with_rewards(mdp.outcomes, mdp.derived(_gaps)), mdp.gamma)
+    return frozen(worst.v[mdp.outcomes.start_state])
