@@ -17,7 +17,7 @@ import numpy as np
 from fastrl_kernels.compiler.interrupts import check_interrupt
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.leaping.chain import ORIGIN, Chain, add, find, split_count
-from fastrl_kernels.random.binomial import negative_binomial
+from fastrl_kernels.random.binomial import MAX_COUNT, negative_binomial
 from fastrl_kernels.random.rng import uniform
 
 FINISHED, NO_SPACE, TOO_COSTLY = 0, 1, 2
@@ -123,9 +123,12 @@ def draw_ends(chain: Chain, root: int, returns: int, rng: np.ndarray) -> int:
 
 
 @noalloc_kernel
-def draw_counts(chain: Chain, root: int, restart: int, most_steps: int, rng: np.ndarray) -> int:
-    """Reverse the elimination, drawing counts and visits. Returns the steps, or -1 if too many."""
-    nodes, edges = chain.nodes, chain.edges
+def draw_counts(chain: Chain, root: int, restart: int, rng: np.ndarray) -> tuple[int, bool]:
+    """Reverse the elimination, drawing counts and visits.
+
+    Returns the steps, or -1 if they overflow, and whether the visits are within every room.
+    """
+    nodes, edges, fits = chain.nodes, chain.edges, True
     steps = 0 if nodes[root].state == restart else nodes[root].visits
     for i in range(chain.used[1] - 1, -1, -1):
         j = chain.order[i]
@@ -146,10 +149,10 @@ def draw_counts(chain: Chain, root: int, restart: int, most_steps: int, rng: np.
         edges[j].count = negative_binomial(entries, node.leave, edges[j].weight, rng)
         node.visits = entries + edges[j].count
         taken = 0 if node.state == restart else node.visits
-        if not 0 <= node.visits <= node.room or taken > most_steps - steps:
-            return -1
-        steps += taken
-    return steps
+        if not 0 <= node.visits <= MAX_COUNT or taken > MAX_COUNT - steps:
+            return -1, False
+        steps, fits = steps + taken, fits and node.visits <= node.room
+    return steps, fits
 
 
 @inline_kernel

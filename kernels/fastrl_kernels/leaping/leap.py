@@ -35,25 +35,28 @@ from fastrl_kernels.leaping.elimination import (
     find_rates,
 )
 from fastrl_kernels.leaping.limits import (
-    ROOM_FACTOR,
+    SAFE_TAIL,
     add_stops,
     best_root,
     reset_stops,
     safe_returns,
     stops_before_root,
+    tail_for,
 )
 from fastrl_kernels.leaping.mixing import Graph, mix, new_graph
 from fastrl_kernels.leaping.odometer import Forecast, draw_walk, forecast, pass_work, sweeps_within
+from fastrl_kernels.leaping.ordering import cut_back
 from fastrl_kernels.outcomes import Outcomes
 from fastrl_kernels.random.rng import uniform
 
-# The work of a leap apart from its chain; of a pass over an edge or a path; and of a draw.
-LEAP_WORK, EDGE_WORK, PATH_WORK, DRAW_WORK = 100, 6, 2, 8
+# The work of a leap apart from its chain; of a pass over an edge or a path; of a draw; and of a
+# step in cutting a leap back.
+LEAP_WORK, EDGE_WORK, PATH_WORK, DRAW_WORK, CUT_WORK = 100, 6, 2, 8, 3
+LEAST_STEPS = 100  # For each node. A shorter leap is not tried.
 MOST_WORK = 2**29  # No leap costs much more.
 CALL_WORK = 2**22  # A call begins no further leap once it has spent this.
 MOST_EDGES = 2**21  # Elimination fills the graph up to this size, at 64 bytes an edge.
 USUAL_SWEEPS = 12  # A chain that mixes fast needs about so many.
-SMALL_ROOM = 2**12  # Elimination is likely to make a stop of a node with less.
 LARGE_M = 256  # From this m on, leaps may gain within a short run.
 STEPS_AFTER_STOP = 32  # A stop is likely to be a rare state, and so a poor root.
 
@@ -124,7 +127,7 @@ def leap(
         if nodes[HERE].room == 0 or max_steps == 0 or spent > CALL_WORK:
             wait = 1
             break
-        if max_steps < ROOM_FACTOR * n or max_steps < 2 * last_work:
+        if max_steps < LEAST_STEPS * n or max_steps < 2 * last_work:
             wait = max_steps
             break
         steps, end, n_visited = _leap_once(
@@ -168,10 +171,14 @@ def _leap_once(
         if eliminates:
             chain, root = _plan_leap(model, nodes, n_outcomes, max_steps, allowance, work)
             if root >= 0:
-                end = draw_ends(chain, root, safe_returns(chain, root, max_steps), rng)
-                steps = draw_counts(chain, root, model.action.size, max_steps, rng)
-                if steps < 0:  # It exceeded a room, and is discarded.
-                    return 0, HERE, n_visited
+                tail = tail_for(chain, root, max_steps)
+                end = draw_ends(chain, root, safe_returns(chain, root, max_steps, tail), rng)
+                steps, fits = draw_counts(chain, root, model.action.size, rng)
+                if not fits or steps > max_steps:
+                    if tail == SAFE_TAIL or steps < 0:
+                        return 0, HERE, n_visited
+                    steps, end = cut_back(chain, model, end, max_steps, rng)
+                    work[0] += CUT_WORK * steps
                 return steps, end, _count_outcomes(chain, model, leaper, n_visited, rng)
         if allowance == max_work:
             leaper.refused[0] = True
@@ -203,15 +210,13 @@ def _most_paths(n_outcomes: int, max_work: int) -> int:
 def _likely_paths(nodes: np.ndarray) -> int:
     """A quick guess at the paths that elimination adds: twice those through each node now.
 
-    The busiest node, such as the restart, is left out: it goes last, when few paths remain. But
-    not if several rooms are nearly used up, since the odometer then leaps much further.
+    The busiest node, such as the restart, is left out: it goes last, when few paths remain.
     """
-    n, paths, most, nearly_full = nodes.size, 0, 0, 0
+    n, paths, most = nodes.size, 0, 0
     for i in range(HERE + 1, n):
         own = 2 * nodes[i].n_in * nodes[i].n_out
         paths, most = paths + own, max(most, own)
-        nearly_full += 0 < nodes[i].room < SMALL_ROOM
-    return min(paths - most * (nearly_full < 2), int(n * 1.0 * n * n / 8))
+    return min(paths - most, int(n * 1.0 * n * n / 8))
 
 
 @alloc_kernel
@@ -252,7 +257,7 @@ def _plan_leap(
             continue
         find_mean_visits(chain)
         work[0] += PATH_WORK * n_paths
-        stopped = add_stops(chain, root, max_steps)
+        stopped = add_stops(chain, root, max_steps, tail_for(chain, root, max_steps))
         if not stopped:
             work[0] += DRAW_WORK * (n_outcomes + n_paths)
             return chain, root

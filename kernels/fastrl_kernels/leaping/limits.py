@@ -2,11 +2,14 @@
 
 Let a counter (the visits to one node, or the steps) gain `rate` on average in one return, and at
 most `repeat` on average from any node until the root. By Kac's moment formula and Chernoff's bound,
-the way to the root and k returns take it beyond `room` with probability under exp(-TAIL) if
+the way to the root and k returns take it beyond `room` with probability under exp(-tail) if
 
-    repeat + k rate <= (sqrt(room) - sqrt(TAIL repeat))^2.
+    repeat + k rate <= (sqrt(room) - sqrt(tail repeat))^2.
 
 The root's own visits are counted exactly, and a stop is never left, so neither needs the bound.
+
+A long leap that exceeds a room is discarded, so its `tail` makes that too rare to matter. A short
+one is cut back move by move (`ordering`), so its `tail` need only make that cheap on average.
 """
 
 import math
@@ -14,10 +17,28 @@ import math
 from fastrl_kernels.compiler.jit import inline_kernel, noalloc_kernel
 from fastrl_kernels.leaping.chain import HERE, ORIGIN, Chain
 
-TAIL = 35.0
-ROOM_FACTOR = (
-    100.0  # With a room of this many times `repeat`, the bound allows at least 15 returns.
-)
+SAFE_TAIL = 35.0
+SHORT_LEAP = 2.0**22  # In steps.
+CUTTING_STEPS = 1024.0  # The most steps that cutting back may add to a leap, on average.
+
+
+@noalloc_kernel
+def tail_for(chain: Chain, root: int, most_steps: int) -> float:
+    """The exponent of the chance with which this leap may exceed a limit."""
+    nodes, returns = chain.nodes, float(chain.nodes[root].room)
+    for i in range(nodes.size):
+        if nodes[i].eliminated and nodes[i].room < returns * nodes[i].rate:
+            returns = nodes[i].room / nodes[i].rate
+    length = returns * nodes[root].time + _longest_time(chain, root)
+    length = length if length < most_steps else most_steps
+    return math.log(2 + length / CUTTING_STEPS) if length < SHORT_LEAP else SAFE_TAIL
+
+
+@inline_kernel
+def room_factor(tail: float) -> float:
+    """With a room of this many times `repeat`, the bound allows a few returns."""
+    root = 1.4 * math.sqrt(tail) + 1.7
+    return root * root
 
 
 @noalloc_kernel
@@ -49,16 +70,16 @@ def reset_stops(chain: Chain) -> None:
 
 
 @noalloc_kernel
-def add_stops(chain: Chain, root: int, most_steps: int) -> bool:
+def add_stops(chain: Chain, root: int, most_steps: int, tail: float) -> bool:
     """Stop at each node where the bound allows too little. Returns whether there was one.
 
     The mean time to the root is at most the sum of the nodes' `repeat`. So if it is too long, the
     nodes that need more than an equal part of the steps become stops too.
     """
-    nodes, added = chain.nodes, False
-    slow = ROOM_FACTOR * _longest_time(chain, root) > most_steps
+    nodes, added, factor = chain.nodes, False, room_factor(tail)
+    slow = factor * _longest_time(chain, root) > most_steps
     for i in range(nodes.size):
-        need = ROOM_FACTOR * chain.edges[i].mean_visits
+        need = factor * chain.edges[i].mean_visits
         if nodes[i].eliminated and (
             need > nodes[i].room or (slow and need * nodes.size > most_steps)
         ):
@@ -76,20 +97,20 @@ def stops_before_root(chain: Chain, root: int) -> bool:
 
 
 @noalloc_kernel
-def safe_returns(chain: Chain, root: int, most_steps: int) -> int:
+def safe_returns(chain: Chain, root: int, most_steps: int, tail: float) -> int:
     """The most returns that should overrun neither a room nor the steps."""
     nodes = chain.nodes
-    returns = _allowed(most_steps, nodes[root].time, _longest_time(chain, root))
+    returns = _allowed(most_steps, nodes[root].time, _longest_time(chain, root), tail)
     for i in range(nodes.size):
         if nodes[i].eliminated and nodes[i].rate > 0.0:
-            allowed = _allowed(nodes[i].room, nodes[i].rate, chain.edges[i].mean_visits)
+            allowed = _allowed(nodes[i].room, nodes[i].rate, chain.edges[i].mean_visits, tail)
             returns = allowed if allowed < returns else returns
     return int(returns) if returns < nodes[root].room else nodes[root].room
 
 
 @inline_kernel
-def _allowed(room: int, rate: float, repeat: float) -> float:
-    margin = math.sqrt(room) - math.sqrt(TAIL * repeat)
+def _allowed(room: int, rate: float, repeat: float, tail: float) -> float:
+    margin = math.sqrt(room) - math.sqrt(tail * repeat)
     return (margin * margin - repeat) / rate
 
 
