@@ -173,7 +173,7 @@ def test_budgets_checkpoints_and_visits_are_met_exactly(budget):
 def test_ordinary_short_runs_never_ask_for_the_leap():
     address, POINTERS[LEAP] = POINTERS[LEAP].copy(), 0
     try:
-        for agent in DelayedQ(m=5), RMax(m=1000):
+        for agent in DelayedQ(m=5), RMax(m=255):
             runs_of(fr.envs.reset_chain(), agent, epsilon=0.1, steps=10**6)
         assert POINTERS[LEAP, 0] == 0
     finally:
