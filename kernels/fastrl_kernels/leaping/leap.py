@@ -57,6 +57,7 @@ MOST_WORK = 2**29  # No leap costs much more.
 CALL_WORK = 2**22  # A call begins no further leap once it has spent this.
 MOST_EDGES = 2**21  # Elimination fills the graph up to this size, at 64 bytes an edge.
 USUAL_SWEEPS = 12  # A chain that mixes fast needs about so many.
+HUB = 16  # Times the mean number of outcomes: a node with more leads to a large part.
 LARGE_M = 256  # From this m on, leaps may gain within a short run.
 STEPS_AFTER_STOP = 32  # A stop is likely to be a rare state, and so a poor root.
 
@@ -166,7 +167,8 @@ def _leap_once(
     work, sweep_work = leaper.work, n_outcomes + nodes.size
     allowance = min(int(pass_work(n_outcomes, float(nodes.size), USUAL_SWEEPS)), max_work)
     mixed, sweeps, graph = False, 0, None
-    eliminates = allowance == max_work or _likely_paths(nodes) <= _most_paths(n_outcomes, allowance)
+    likely = _likely_paths(nodes, n_outcomes)
+    eliminates = allowance == max_work or likely <= _most_paths(n_outcomes, allowance)
     while True:
         if eliminates:
             chain, root = _plan_leap(model, nodes, n_outcomes, max_steps, allowance, work)
@@ -207,16 +209,18 @@ def _most_paths(n_outcomes: int, max_work: int) -> int:
 
 
 @inline_kernel
-def _likely_paths(nodes: np.ndarray) -> int:
+def _likely_paths(nodes: np.ndarray, n_outcomes: int) -> int:
     """A quick guess at the paths that elimination adds: twice those through each node now.
 
-    The busiest node, such as the restart, is left out: it goes last, when few paths remain.
+    The busiest node, such as the restart, is left out: it goes last, when few paths remain. If
+    one leads to a large part of the chain, the rest is likely to have few cycles, and little fill.
     """
-    n, paths, most = nodes.size, 0, 0
+    n, paths, most, widest = nodes.size, 0, 0, 0
     for i in range(HERE + 1, n):
         own = 2 * nodes[i].n_in * nodes[i].n_out
-        paths, most = paths + own, max(most, own)
-    return min(paths - most, int(n * 1.0 * n * n / 8))
+        paths, most, widest = paths + own, max(most, own), max(widest, nodes[i].n_out)
+    paths = (paths - most) // (4 if widest * n > HUB * n_outcomes else 1)
+    return min(paths, int(n * 1.0 * n * n / 8))
 
 
 @alloc_kernel
