@@ -2,7 +2,7 @@
 
 Given how often each edge was taken, every order that forms a walk is equally likely. By the BEST
 theorem, such an order is a tree of last moves toward the walk's end, and any order of each node's
-other moves. The tree is drawn by Wilson's algorithm (Kandel et al. 1996).
+other moves. The tree is drawn by Wilson's algorithm.
 """
 
 from typing import Any, NamedTuple
