@@ -8,14 +8,14 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import fastrl as fr
-from bench.harness import Row
+from bench.harness import Row, seconds
 from fastrl.cli import common
 
 
@@ -88,14 +88,6 @@ def _on_the_command_line(command: str, **options: Any) -> None:
     )
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    """The second call's time. The first may compile."""
-    work()
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
-
 def _only_in_python() -> Iterator[Row]:
     for size, side, seeds in ("small", 5, 20), ("large", 100, 1000):
         grid = fr.envs.gridworld(side)
@@ -107,13 +99,13 @@ def _only_in_python() -> Iterator[Row]:
             "sample, counts": partial(fr.sample, grid, n=10**12, counts=True, seed=0),
             "scaling, by step": partial(results.scaling, "regret", by="step"),
         }.items():
-            yield Row(f"{name}: {size}", "", _seconds(work) * 1e3, "ms")
+            yield Row(f"{name}: {size}", "", seconds(work, repeats=1)[0] * 1e3, "ms")
 
 
 def _timed(case: Case, size: str) -> Row:
     options = getattr(case, size) | ({"n_jobs": 1} if "agent" in case.small else {})
     with warnings.catch_warnings(action="ignore"):
-        python = _seconds(partial(_in_python, case.command, **options))
+        (python,) = seconds(partial(_in_python, case.command, **options), repeats=1)
     began = time.perf_counter()
     _on_the_command_line(case.command, **options)
     detail = f"the command line takes {time.perf_counter() - began - python:.2f} s more"
