@@ -41,7 +41,7 @@ def interval(
     check_memory(f"{resamples:,} resamples", 24 * resamples * len(value), "Ask for fewer.")
 
     def of_draws(*draws: np.ndarray, axis: int) -> np.ndarray:
-        found = statistic(list(map(_counts, draws)) * (len(sizes) if by_seed else 1))
+        found = statistic(list(map(counts_of, draws)) * (len(sizes) if by_seed else 1))
         return found if draws[0].ndim > 1 else found[:, 0]
 
     with np.errstate(over="ignore"):  # In the standard error, which is not used.
@@ -72,9 +72,9 @@ def linked_by_seed(samples: Sequence[Sample]) -> bool:
     return bool(freedom * between > total * special.chdtri(freedom, _SIGNIFICANCE))
 
 
-def _counts(draws: np.ndarray) -> np.ndarray:
+def counts_of(draws: np.ndarray, dtype: type = float) -> np.ndarray:
     """From the runs drawn, (resamples, runs), to how often each was, (runs, resamples)."""
     resamples, runs = np.atleast_2d(draws).shape
     places = draws * resamples + np.arange(resamples)[:, None]
     counts = np.bincount(places.ravel(), minlength=places.size)
-    return counts.reshape(runs, resamples).astype(float)
+    return counts.reshape(runs, resamples).astype(dtype)

@@ -10,6 +10,7 @@ from scipy import stats
 
 from fastrl import checks
 from fastrl.results.stats import intervals
+from fastrl.results.stats.bootstrap import counts_of
 
 RESAMPLES = 1999
 TOLERANCE = 0.1  # A power law fits unless a point is surely off it by more than this share,
@@ -114,7 +115,7 @@ class _Bootstrap:
         points = [[(side, side.argsort()) for side in sides] for sides in distinct]
 
         def logs(*picks: np.ndarray, axis: int) -> np.ndarray:
-            rows, counts = [], [_counts(pick) for pick in picks]
+            rows, counts = [], [counts_of(pick, np.int32) for pick in picks]
             for sides, own in zip(points, itertools.cycle(counts)):
                 drawn = np.array([_resampled(*side, own, level) for side in sides])
                 with np.errstate(divide="ignore"):
@@ -144,14 +145,6 @@ class _Bootstrap:
         high = intervals.order_statistic(plus @ most + minus @ least, 1 - tail)
         ends = np.array([low, high])
         return np.where(abs(ends) < _LOG_INFINITY**0.5, ends, np.copysign(math.inf, ends))
-
-
-def _counts(picks: np.ndarray) -> np.ndarray:
-    """How often each resample holds each run, (runs, resamples), from their runs' numbers."""
-    rows = np.atleast_2d(picks).astype(int, copy=False)
-    places = rows * len(rows) + np.arange(len(rows))[:, None]
-    counts = np.bincount(places.ravel(), minlength=rows.size).astype(np.int32)
-    return counts.reshape(rows.shape[::-1])
 
 
 def _resampled(
